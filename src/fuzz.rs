@@ -48,7 +48,6 @@ pub fn bytes(seeds: &[impl AsRef<[u8]>], cases: usize, check: impl Fn(&[u8]) -> 
             Err(kind) => drop(faults.entry(kind).or_insert(input)),
         }
     }
-    println!("{tried} inputs, {accepted} accepted");
     let shrunk = |(kind, input): (String, _)| format!("{kind}…: {}\n", shrink(&check, &kind, input).escape_ascii());
     assert!(
         faults.is_empty(),

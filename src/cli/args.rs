@@ -1,15 +1,12 @@
-//! The commands and the flags that several share. As in Terraform, a flag takes one dash or two.
+//! The commands. As in Terraform, a flag takes one dash or two.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands;
 use super::view::{self, help};
-use crate::lang::Assignment;
-use crate::model::Selector;
 
 /// Tables, and the data that moves between them, as reviewed code.
 #[derive(Parser)]
@@ -140,97 +137,4 @@ fn as_in_terraform(command: clap::Command) -> clap::Command {
             false => flag,
         }
     })
-}
-
-#[derive(Args)]
-struct VariableFlags {
-    /// Set a variable; may be repeated
-    #[arg(long, value_name = "NAME=VALUE")]
-    var: Vec<String>,
-    /// Read variables from a file; may be repeated
-    #[arg(long, value_name = "FILE")]
-    var_file: Vec<PathBuf>,
-    /// Never ask, and fail if something is missing
-    #[arg(long, default_value = "true", action = ArgAction::Set)]
-    input: bool,
-}
-
-/// `-var` and `-var-file` in the order given, since the later wins.
-pub struct Variables {
-    pub assignments: Vec<Assignment>,
-    pub may_ask: bool,
-}
-
-impl FromArgMatches for Variables {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let flags = VariableFlags::from_arg_matches(matches)?;
-        let positions = |name| matches.indices_of(name).into_iter().flatten();
-        let mut placed: Vec<_> = positions("var").zip(flags.var.into_iter().map(Assignment::Var)).collect();
-        placed.extend(positions("var_file").zip(flags.var_file.into_iter().map(Assignment::File)));
-        placed.sort_by_key(|(position, _)| *position);
-        Ok(Self { assignments: placed.into_iter().map(|(_, assignment)| assignment).collect(), may_ask: flags.input })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
-    }
-}
-
-impl Args for Variables {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        VariableFlags::augment_args(command)
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        VariableFlags::augment_args_for_update(command)
-    }
-}
-
-#[derive(Args)]
-pub struct Locking {
-    /// Change the state without locking it
-    #[arg(long, default_value = "true", action = ArgAction::Set)]
-    pub lock: bool,
-    /// Wait this long for the lock, such as 30s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = crate::lang::parse_duration)]
-    pub lock_timeout: Duration,
-}
-
-#[derive(Args)]
-pub struct Planning {
-    #[command(flatten)]
-    pub variables: Variables,
-    /// Only this, such as table.orders, and what it depends on
-    #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
-    pub target: Vec<Selector>,
-    /// Leave out this and what depends on it
-    #[arg(long, value_name = "ADDRESS")]
-    pub exclude: Vec<Selector>,
-    /// Drop and create this table, or make this pipeline load everything again
-    #[arg(long, value_name = "ADDRESS")]
-    pub replace: Vec<Selector>,
-    /// Plan to drop what this project created
-    #[arg(long)]
-    pub destroy: bool,
-    /// Only accept changes made outside Syncform into the state
-    #[arg(long)]
-    pub refresh_only: bool,
-    /// Let destroy and -replace drop tables that hold rows
-    #[arg(long)]
-    pub allow_data_loss: bool,
-    /// Change tables, and leave copies for later
-    #[arg(long, default_value = "true", action = ArgAction::Set)]
-    pub data: bool,
-    #[arg(long, default_value = "true", action = ArgAction::Set, hide = true)]
-    pub refresh: bool,
-    /// Work on this many resources at once
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
-    pub parallelism: u16,
-    #[command(flatten)]
-    pub locking: Locking,
-    #[command(flatten)]
-    pub cluster: commands::cluster::Choice,
-    /// Print a stream of JSON events
-    #[arg(long)]
-    pub json: bool,
 }

@@ -2,8 +2,10 @@
 
 mod args;
 mod commands;
-mod crash;
+mod files;
+mod flags;
 mod session;
+mod stopping;
 mod view;
 
 use std::process::ExitCode;
@@ -20,7 +22,7 @@ type Outcome = Result<u8, Diagnostics>;
 const STACK_BYTES: usize = 32 << 20;
 
 pub fn main() -> ExitCode {
-    crash::exit_on_panic();
+    stopping::exit_on_panic();
     let _failpoints = fail::FailScenario::setup();
     let arguments = match Arguments::from_environment() {
         Ok(arguments) => arguments,

@@ -1,20 +1,18 @@
-//! What commands share: loading the project, its state and its stores, and asking the user.
+//! What commands share: loading the project, its state and its stores.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::Value;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
-
-use super::args::{Arguments, Locking, Variables};
+use super::args::Arguments;
+use super::flags::{Locking, Variables};
+use super::view::prompt::Answers;
 use super::view::{self, View};
 use crate::lang::{self, Inputs, Loaded};
-use crate::model::{Diagnostic, Diagnostics, Project, Result, Secret};
-use crate::objects::blocking;
+use crate::model::{Diagnostics, Project, Result};
 use crate::plan;
 use crate::serve::Applied;
 use crate::state::{self, Backend, State};
@@ -26,13 +24,15 @@ pub const ROOT: &str = ".";
 pub struct Session {
     pub view: View,
     starting_dir: PathBuf,
+    answers: Rc<Answers>,
     stores: RefCell<Vec<Arc<Stores>>>,
 }
 
 impl Session {
     pub fn new(arguments: &Arguments) -> Self {
         let view = View::new(arguments.wants_events(), arguments.no_color);
-        Self { view, starting_dir: std::env::current_dir().unwrap_or_default(), stores: RefCell::default() }
+        let starting_dir = std::env::current_dir().unwrap_or_default();
+        Self { view, starting_dir, answers: Rc::default(), stores: RefCell::default() }
     }
 
     pub fn inputs(&self, variables: &Variables) -> Inputs {
@@ -41,20 +41,23 @@ impl Session {
         let environment =
             unicode.filter_map(|(name, value)| Some((name.strip_prefix("SYNCFORM_VAR_")?.to_owned(), value))).collect();
         let may_ask = variables.may_ask && !self.view.is_json && std::io::stdin().is_terminal();
+        let answers = Rc::clone(&self.answers);
+        let prompt: lang::Prompt =
+            Box::new(move |name, description, sensitive| answers.get(name, description, sensitive));
         Inputs {
             environment,
             assignments: variables.assignments.clone(),
             saved: BTreeMap::new(),
             starting_dir: self.starting_dir.clone(),
-            prompt: may_ask.then(|| Box::new(view::ask_for_variable) as lang::Prompt),
+            prompt: may_ask.then_some(prompt),
         }
     }
 
     /// Shows the warnings, and keeps the secrets out of every later message.
     pub fn accept(&self, mut loaded: Loaded) -> Project {
+        self.view.secrets.add(loaded.secrets);
         // A variable may hold a password without being marked sensitive, and must not reach a saved plan either.
-        loaded.project.variables.retain(|_, value| !holds_secret(value, &loaded.secrets));
-        self.view.conceal(loaded.secrets);
+        loaded.project.variables.retain(|_, value| !self.view.secrets.are_in(value));
         self.view.diagnostics(loaded.warnings);
         loaded.project
     }
@@ -128,67 +131,5 @@ impl Session {
                 Err(problems)
             }
         }
-    }
-
-    /// From now on the first Ctrl-C or SIGTERM cancels the token, and the second ends the process.
-    pub fn catch_interrupts(&self) -> CancellationToken {
-        let cancel = CancellationToken::new();
-        let (Ok(mut interrupts), Ok(mut terminations)) =
-            (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-        else {
-            return cancel;
-        };
-        let token = cancel.clone();
-        tokio::spawn(async move {
-            loop {
-                tokio::select! {
-                    _ = interrupts.recv() => {}
-                    _ = terminations.recv() => {}
-                }
-                if token.is_cancelled() {
-                    std::process::exit(130);
-                }
-                view::print_error("\nStopping. Interrupt again to leave at once.\n");
-                token.cancel();
-            }
-        });
-        cancel
-    }
-
-    /// Only the exact answer `yes` is consent.
-    pub async fn confirm(&self, question: &str) -> bool {
-        view::ask(&format!(
-            "\n{}\n  Only 'yes' will be accepted to approve.\n\n  Enter a value: ",
-            console::style(question).bold()
-        ));
-        let answer = blocking(|| std::io::stdin().lines().next()).await;
-        view::print("\n");
-        answer.is_some_and(|answer| answer.is_ok_and(|answer| answer.trim() == "yes"))
-    }
-}
-
-pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| Diagnostic::error("Cannot read file", format!("{}: {error}.", path.display())))
-}
-
-pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    std::fs::write(path, bytes)
-        .map_err(|error| Diagnostic::error("Cannot write file", format!("{}: {error}.", path.display())))
-}
-
-fn holds_secret(value: &Value, secrets: &[Secret]) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| holds_secret(item, secrets)),
-        Value::Object(members) => members.values().any(|member| holds_secret(member, secrets)),
-        Value::String(text) => {
-            let is_url_with_login =
-                text.contains("://") && (text.contains('@') || text.to_lowercase().contains("password="));
-            is_url_with_login
-                || secrets
-                    .iter()
-                    .map(Secret::expose)
-                    .any(|secret| secret == text || (secret.len() >= 8 && text.contains(secret)))
-        }
-        other => secrets.iter().any(|secret| secret.expose() == other.to_string().as_str()),
     }
 }

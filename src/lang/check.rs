@@ -8,10 +8,10 @@ use hcl_edit::{Decorated, Ident};
 
 use super::functions;
 use super::grammar::{DYNAMIC, Item, Spec};
-use super::module::{Declaration, Module, check_labels, nearest_or_all};
+use super::module::{Declaration, Module, check_labels};
 use super::report::Report;
 use super::syntax::File;
-use crate::model::{Diagnostic, Result, Span, did_you_mean};
+use crate::model::{Diagnostic, Result, Span, nearest_or, nearest_or_all};
 
 /// Special attributes that hold addresses or types, whose words are not references.
 const NOT_EXPRESSIONS: [&str; 6] = ["type", "default", "from", "to", "ignore_changes", "iterator"];
@@ -51,8 +51,8 @@ pub fn unknown_name<'n>(name: &str, bound: impl Iterator<Item = &'n str>) -> Dia
         _ if Item::referred_to_as(name).is_some() => format!("`{name}` is not a value by itself. Write {name}.NAME."),
         _ => {
             let names = bound.chain(Item::referable().map(|item| item.prefix())).chain(["path"]);
-            let hint = Some(did_you_mean(name, names)).filter(|hint| !hint.is_empty());
-            format!("Nothing is called {name}.{}", hint.unwrap_or(format!(" If it is text, write \"{name}\".")))
+            let hint = nearest_or(name, names, &format!(" If it is text, write \"{name}\"."));
+            format!("Nothing is called {name}.{hint}")
         }
     };
     Diagnostic::error("Unknown name", detail)

@@ -60,7 +60,7 @@ pub struct Inputs {
 pub struct Loaded {
     pub project: Project,
     pub warnings: Diagnostics,
-    /// The text of every sensitive value, password and key, longest first, for redaction.
+    /// The text of every sensitive value, password and key, for redaction.
     pub secrets: Vec<Secret>,
 }
 

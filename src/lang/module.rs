@@ -8,7 +8,7 @@ use hcl_edit::structure::{Block, Body, Structure};
 
 use super::grammar::{CALL, Item, Spec, TOP_LEVEL};
 use super::syntax::{File, is_identifier};
-use crate::model::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
+use crate::model::{Diagnostic, Diagnostics, Result, Span, nearest_or, nearest_or_all};
 
 /// A top-level block, or one attribute of a `locals` block.
 pub struct Declaration {
@@ -59,16 +59,15 @@ impl Module {
         self.names.get(&item)?.get(name).map(|&id| &self.declarations[id])
     }
 
-    pub fn suggest(&self, item: Item, name: &str) -> String {
-        did_you_mean(name, self.names.get(&item).into_iter().flat_map(BTreeMap::keys))
+    pub fn suggest(&self, item: Item, name: &str, advice: &str) -> String {
+        nearest_or(name, self.names.get(&item).into_iter().flat_map(BTreeMap::keys), advice)
     }
 
     pub fn find(&self, item: Item, name: &str) -> Result<&Declaration> {
         self.get(item, name).ok_or_else(|| {
             let place =
                 if self.folder == "." { "the root module".into() } else { format!("the module in {}", self.folder) };
-            let hint = Some(self.suggest(item, name)).filter(|hint| !hint.is_empty());
-            let hint = hint.unwrap_or_else(|| " Declare it, or correct the name.".into());
+            let hint = self.suggest(item, name, " Declare it, or correct the name.");
             Diagnostic::error("Undeclared name", format!("There is no {}.{name} in {place}.{hint}", item.prefix()))
         })
     }
@@ -165,13 +164,4 @@ pub fn check_labels(spec: &Spec, block: &Block) -> Result<()> {
         return Ok(());
     }
     Err(Diagnostic::error("Wrong number of labels", format!("Write this block as {}.", spec.usage())))
-}
-
-/// A sentence that suggests the nearest name, or else lists them all.
-pub fn nearest_or_all(name: &str, names: &[&str]) -> String {
-    match did_you_mean(name, names) {
-        _ if names.is_empty() => " Remove it.".into(),
-        hint if hint.is_empty() => format!(" Use one of: {}.", names.join(", ")),
-        hint => hint,
-    }
 }

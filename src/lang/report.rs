@@ -1,7 +1,6 @@
 //! What a load finds besides its result: problems and secrets.
 
 use std::cell::RefCell;
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use super::value::{Data, Value};
@@ -61,10 +60,7 @@ impl Report {
         }
     }
 
-    /// Longest first, so that redacting one does not leave part of another.
     pub fn secrets(&self) -> Vec<Secret> {
-        let mut secrets: Vec<_> = self.secrets.take().into_iter().collect();
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
-        secrets.into_iter().map(Secret::new).collect()
+        self.secrets.take().into_iter().map(Secret::new).collect()
     }
 }

@@ -32,7 +32,7 @@ pub fn read(root: &Path) -> Result<Tree, Diagnostics> {
 pub fn install(root: &Path, upgrade: bool) -> Result<Vec<String>, Diagnostics> {
     let mut reader = Reader::new(root, Some(upgrade));
     reader.module(".")?;
-    if reader.problems.has_errors() { Err(reader.problems) } else { Ok(reader.fetched.into_values().collect()) }
+    reader.problems.into_result(reader.fetched.into_values().collect())
 }
 
 struct Reader<'r> {
@@ -111,7 +111,7 @@ impl<'r> Reader<'r> {
                 }
             }
         }
-        if errors.has_errors() { Err(errors) } else { Ok(module) }
+        errors.into_result(module)
     }
 
     /// The folder of the module that `call` names.

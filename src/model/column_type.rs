@@ -65,6 +65,10 @@ impl ColumnType {
         matches!(self, Self::Integer { .. } | Self::Decimal { .. } | Self::Numeric | Self::Float | Self::Double)
     }
 
+    pub fn is_temporal(&self) -> bool {
+        matches!(self, Self::Date | Self::Time { .. } | Self::DateTime { .. } | Self::Instant { .. })
+    }
+
     /// The type names that work in every store.
     pub const PORTABLE_NAMES: [&str; 16] = [
         "boolean",

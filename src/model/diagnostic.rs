@@ -73,6 +73,15 @@ pub enum Severity {
     Error,
 }
 
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warning => "Warning",
+            Self::Error => "Error",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub severity: Severity,
@@ -134,6 +143,16 @@ impl Diagnostics {
         self.0.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
+    /// `value`, unless there is an error.
+    pub fn into_result<T>(self, value: T) -> Result<T, Self> {
+        if self.has_errors() { Err(self) } else { Ok(value) }
+    }
+
+    /// One problem of a failure, for a caller that can report only one.
+    pub fn into_last(self) -> Diagnostic {
+        self.sorted().pop().expect("a failure has a reason")
+    }
+
     /// Warnings first, then in source order, each once.
     pub fn sorted(mut self) -> Vec<Diagnostic> {
         fn key(d: &Diagnostic) -> (Severity, Option<(&str, usize)>, &str, &str) {
@@ -149,16 +168,4 @@ impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(vec![diagnostic])
     }
-}
-
-/// ` Did you mean "x"?` for the nearest candidate, or nothing if none is near.
-pub fn did_you_mean<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> String {
-    let name = name.to_lowercase();
-    let distance = |candidate: &S| strsim::osa_distance(&name, &candidate.as_ref().to_lowercase());
-    candidates
-        .into_iter()
-        .min_by_key(distance)
-        .filter(|nearest| distance(nearest) <= (name.chars().count() / 3).max(2))
-        .map(|nearest| format!(" Did you mean \"{}\"?", nearest.as_ref()))
-        .unwrap_or_default()
 }

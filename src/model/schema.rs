@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Address, Lifecycle, Secret, Site};
+use super::{Account, Address, Host, Lifecycle, Reach, Secret, Site};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Schema {
@@ -208,9 +208,8 @@ pub enum Tls {
 impl Tls {
     /// Traffic that stays on this machine needs no encryption.
     pub fn default_for(host: &str) -> Self {
-        let is_loopback =
-            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-        if is_loopback { Self::Disable } else { Self::Verify }
+        let host = Host { name: host.to_owned(), port: None };
+        if host.reach() == Reach::ThisMachine { Self::Disable } else { Self::Verify }
     }
 }
 

@@ -5,8 +5,10 @@ use serde_json::json;
 
 use crate::apply::Applier;
 use crate::cli::Outcome;
-use crate::cli::args::Planning;
-use crate::cli::session::{ROOT, Session, read_file};
+use crate::cli::files::read_plan;
+use crate::cli::flags::Planning;
+use crate::cli::session::{ROOT, Session};
+use crate::cli::stopping::catch_interrupts;
 use crate::cli::view::progress::Progress;
 use crate::cli::view::{self, json_plan};
 use crate::copy::RunContext;
@@ -28,7 +30,7 @@ pub struct Flags {
 }
 
 pub async fn run(session: &Session, flags: &Flags, destroys: bool) -> Outcome {
-    let options = super::plan::options(&flags.planning, destroys)?;
+    let options = flags.planning.options(destroys)?;
     let saved = flags.file.as_ref().map(|path| read_saved(path, &options)).transpose()?;
     let inputs = Inputs {
         saved: saved.iter().flat_map(|saved| saved.project.variables.clone()).collect(),
@@ -42,7 +44,7 @@ pub async fn run(session: &Session, flags: &Flags, destroys: bool) -> Outcome {
     let cluster = &flags.planning.cluster;
     let reached = cluster.connect(project).await?;
     let apply = async |state: &_, writer: &_| {
-        let context = RunContext::new(backend.objects(), session.catch_interrupts()).on(reached);
+        let context = RunContext::new(backend.objects(), catch_interrupts()).on(reached);
         let approved = async {
             let Some(saved) = &saved else {
                 let proposal = plan::plan(project, state, &stores, backend.objects(), &options).await?;
@@ -63,7 +65,7 @@ pub async fn run(session: &Session, flags: &Flags, destroys: bool) -> Outcome {
             parallelism: options.parallelism,
         };
         let (tally, problems) = progress.during(applier.apply(&proposal)).await;
-        if problems.has_errors() { Err(problems) } else { Ok((tally, proposal)) }
+        problems.into_result((tally, proposal))
     };
     let (tally, proposal) = session.with_state(&backend, &flags.planning.locking, "apply", apply).await?;
     report(session, tally, &proposal);
@@ -82,7 +84,7 @@ fn read_saved(path: &Path, options: &Options) -> Result<SavedPlan> {
             "A saved plan is applied as it was made. Give planning flags to `plan`, and run `apply FILE`.",
         ));
     }
-    SavedPlan::parse(&read_file(path)?, &path.display().to_string())
+    read_plan(path)
 }
 
 async fn approve(session: &Session, flags: &Flags, proposal: &Proposal) -> Result<(), Diagnostics> {
@@ -101,7 +103,7 @@ async fn approve(session: &Session, flags: &Flags, proposal: &Proposal) -> Resul
         } else {
             "Do you want to perform these actions?"
         };
-        if !session.confirm(question).await {
+        if !view::prompt::confirm(question).await {
             return Err(
                 Diagnostic::error("Apply cancelled", "Nothing was changed. Answer yes, or add -auto-approve.").into()
             );
@@ -133,7 +135,7 @@ fn report(session: &Session, tally: Tally, proposal: &Proposal) {
     if let Some(outputs) = proposal.outputs.as_ref().filter(|outputs| !outputs.is_empty()) {
         session.view.say(
             "outputs",
-            &format!("\nOutputs:\n\n{}", super::output::listed(outputs).trim_end()),
+            &format!("\nOutputs:\n\n{}", view::state::outputs(outputs).trim_end()),
             json!({ "outputs": json_plan::outputs(outputs) }),
         );
     }

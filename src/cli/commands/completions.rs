@@ -23,7 +23,9 @@ pub fn run(flags: &Flags) -> u8 {
         help::with_one_dash(&String::from_utf8_lossy(&script))
     };
     view::print(&match flags.shell {
-        Shell::Bash => script(clap_complete::Shell::Bash),
+        // Bash cuts `-format=j` into three words, so the flag is not the word before the value.
+        Shell::Bash => script(clap_complete::Shell::Bash)
+            .replace(r#"prev="$3""#, r#"prev="$3"; [[ $prev == = ]] && prev="${COMP_WORDS[COMP_CWORD-2]}""#),
         // Fish declares a long flag that has one dash with -o.
         Shell::Fish => {
             let long_flag = regex::Regex::new(r"(?m)^(complete .*?) -l ").expect("the pattern is valid");

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::Outcome;
 use crate::cli::session::Session;
+use crate::cli::stopping::catch_interrupts;
 use crate::cli::view::{self, job::Figures};
 use crate::convert::datax::{self, Parameters, Runnable};
 use crate::model::Diagnostic;
@@ -59,7 +60,7 @@ async fn run_job(session: &Session, path: &Path, parameters: &Parameters) -> Out
         return Ok(0);
     }
     let figures = Figures::new(&session.view, job.prints_rows, project.pipelines.len());
-    let outcome = figures.during(job.run(&proposal, session.catch_interrupts(), &figures)).await;
+    let outcome = figures.during(job.run(&proposal, catch_interrupts(), &figures)).await;
     let summaries = figures.into_summaries();
     session.view.diagnostics(job.keep_rejects(&summaries).map(Into::into).unwrap_or_default());
     outcome?;

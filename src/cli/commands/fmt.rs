@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use crate::cli::session::{ROOT, Session, write_file};
+use crate::cli::files::write_file;
+use crate::cli::session::{ROOT, Session};
 use crate::cli::view;
 use crate::lang;
 use crate::model::{Diagnostic, Diagnostics, Result};
@@ -28,10 +29,8 @@ pub struct Flags {
 pub fn run(session: &Session, flags: &Flags) -> u8 {
     let (mut problems, mut any_untidy) = (Diagnostics::default(), false);
     let here = [PathBuf::from(ROOT)];
-    for path in if flags.paths.is_empty() { &here[..] } else { &flags.paths }
-        .iter()
-        .flat_map(|path| files(path, flags.recursive))
-    {
+    let paths = if flags.paths.is_empty() { &here[..] } else { &flags.paths };
+    for path in paths.iter().flat_map(|path| files(path, flags.recursive)) {
         any_untidy |= problems.keep(format(&path, flags)).unwrap_or(false);
     }
     let code = if problems.has_errors() {

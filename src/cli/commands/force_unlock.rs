@@ -1,5 +1,5 @@
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::Variables;
 use crate::cli::session::Session;
 use crate::cli::view;
 use crate::model::Diagnostic;
@@ -17,8 +17,10 @@ pub struct Flags {
 
 pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     let backend = session.backend(&flags.variables)?;
-    if !flags.force && !session.confirm("Do you really want to take the lock from its holder?").await {
-        return Err(Diagnostic::error("Unlock cancelled", "The lock stays.").into());
+    let question = "Do you really want to take the lock from its holder?";
+    let is_approved = flags.force || (flags.variables.may_ask && view::prompt::confirm(question).await);
+    if !is_approved {
+        return Err(Diagnostic::error("Unlock cancelled", "The lock stays. Answer yes, or add -force.").into());
     }
     backend.force_unlock(&flags.id).await?;
     view::print("The state is unlocked.\n");

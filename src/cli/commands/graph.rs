@@ -3,7 +3,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::Variables;
 use crate::cli::session::{ROOT, Session};
 use crate::cli::view;
 use crate::lang;
@@ -33,5 +33,5 @@ pub fn run(session: &Session, flags: &Flags) -> Outcome {
         text.extend(dependencies.iter().map(|dependency| format!("  {} -> {};\n", json!(address), json!(dependency))));
     }
     view::print(&format!("{text}}}\n"));
-    if problems.has_errors() { Err(problems) } else { Ok(0) }
+    problems.into_result(0)
 }

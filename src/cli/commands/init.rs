@@ -1,7 +1,8 @@
 use std::path::Path;
 
 use crate::cli::Outcome;
-use crate::cli::session::{ROOT, write_file};
+use crate::cli::files::write_file;
+use crate::cli::session::ROOT;
 use crate::cli::view;
 use crate::lang;
 use crate::model::Diagnostic;

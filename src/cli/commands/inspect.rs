@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use crate::cli::Outcome;
 use crate::cli::session::Session;
 use crate::cli::view;
+use crate::model::{Secret, Store};
 use crate::{convert, lang};
 
 const PASSWORD_VARIABLE: &str = "SYNCFORM_PASSWORD";
@@ -33,11 +34,8 @@ pub struct Flags {
 
 pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     let Flags { url, user, tls, ca_file, search_path, endpoint, region } = flags;
-    let password =
-        &std::env::var(PASSWORD_VARIABLE).ok().filter(|_| url.contains("sql://") || url.starts_with("postgres"));
     let given = [
         ("user", user),
-        ("password", password),
         ("tls", tls),
         ("ca_file", ca_file),
         ("search_path", search_path),
@@ -46,7 +44,13 @@ pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     ];
     let attributes: BTreeMap<_, _> =
         given.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.clone()?))).collect();
-    let (hcl, warnings) = convert::inspect(lang::parse_store(url, &attributes)?).await?;
+    let mut store = lang::parse_store(url, &attributes)?;
+    if let (Store::MySql(server) | Store::Postgres(server), Ok(password)) =
+        (&mut store, std::env::var(PASSWORD_VARIABLE))
+    {
+        server.password = Some(Secret::new(password));
+    }
+    let (hcl, warnings) = convert::inspect(store).await?;
     view::print(&hcl);
     session.view.diagnostics(warnings);
     Ok(0)

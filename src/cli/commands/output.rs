@@ -1,14 +1,13 @@
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
 
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::Variables;
 use crate::cli::session::{ROOT, Session};
 use crate::cli::view::{self, json_plan};
 use crate::lang;
-use crate::model::{Diagnostic, Output, did_you_mean};
+use crate::model::{Diagnostic, did_you_mean};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -24,12 +23,6 @@ pub struct Flags {
     variables: Variables,
 }
 
-pub fn listed(outputs: &BTreeMap<String, Output>) -> String {
-    let shown =
-        |output: &Output| if output.sensitive { "<sensitive>".to_owned() } else { lang::render_value(&output.value) };
-    outputs.iter().map(|(name, output)| format!("{name} = {}\n", shown(output))).collect()
-}
-
 pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     let outputs = session.backend(&flags.variables)?.read().await?.outputs;
     let Some(name) = &flags.name else {
@@ -39,7 +32,7 @@ pub async fn run(session: &Session, flags: &Flags) -> Outcome {
             let detail = "The state has none. Add an `output` block, and apply.";
             session.view.diagnostics(Diagnostic::warning("No outputs", detail).into())
         } else {
-            view::print(&listed(&outputs))
+            view::print(&view::state::outputs(&outputs))
         };
         return Ok(0);
     };

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use crate::cli::Outcome;
-use crate::cli::args::Planning;
-use crate::cli::session::{Session, write_file};
+use crate::cli::files::write_file;
+use crate::cli::flags::Planning;
+use crate::cli::session::Session;
 use crate::cli::view;
-use crate::model::{Diagnostic, Result};
-use crate::plan::{self, Goal, Options, SavedPlan};
+use crate::plan::{self, SavedPlan};
 use crate::state::Backend;
 
 #[derive(clap::Args)]
@@ -20,33 +20,9 @@ pub struct Flags {
     pub planning: Planning,
 }
 
-pub fn options(flags: &Planning, destroys: bool) -> Result<Options> {
-    let refuse = |detail: &str| Err(Diagnostic::error("Flags do not fit together", detail));
-    let goal = match (destroys || flags.destroy, flags.refresh_only) {
-        _ if !flags.refresh => {
-            return refuse("-refresh=false is not supported: the guards against losing data need the live tables.");
-        }
-        (true, true) => return refuse("A plan either destroys or only refreshes."),
-        (true, _) | (_, true) if !flags.replace.is_empty() => return refuse("-replace belongs to a normal plan."),
-        (true, _) => Goal::Destroy,
-        (_, true) => Goal::RefreshOnly,
-        _ => Goal::Converge,
-    };
-    Ok(Options {
-        goal,
-        targets: flags.target.clone(),
-        excludes: flags.exclude.clone(),
-        replace: flags.replace.clone(),
-        skip_data: !flags.data,
-        allow_data_loss: flags.allow_data_loss,
-        parallelism: flags.parallelism.into(),
-        reviewed: None,
-    })
-}
-
 /// Takes no lock, since it writes nothing.
 pub async fn run(session: &Session, flags: &Flags) -> Outcome {
-    let options = options(&flags.planning, false)?;
+    let options = flags.planning.options(false)?;
     let project = session.load(&flags.planning.variables)?;
     let backend = Backend::open(&project.state)?;
     let state = backend.read().await?;

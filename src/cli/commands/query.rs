@@ -1,7 +1,7 @@
 use futures::TryStreamExt;
 
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::Variables;
 use crate::cli::session::Session;
 use crate::cli::view::rows::{Printer, Style};
 use crate::plan;

@@ -1,7 +1,8 @@
 use crate::apply::{self, Event, Observer};
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::{Clustering, Variables};
 use crate::cli::session::Session;
+use crate::cli::stopping::catch_interrupts;
 use crate::cli::view::progress::Progress;
 use crate::copy::{RunContext, Trigger};
 use crate::model::{Address, Diagnostic, Period, Pipeline, Result, Selector, did_you_mean};
@@ -24,7 +25,7 @@ pub struct Flags {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    cluster: super::cluster::Choice,
+    cluster: Clustering,
     #[command(flatten)]
     variables: Variables,
 }
@@ -58,7 +59,7 @@ pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     let periods =
         pipelines.iter().map(|pipeline| check_flags(flags, pipeline, pipelines.len())).collect::<Result<Vec<_>>>()?;
     let cluster = flags.cluster.connect(&applied.project).await?;
-    let context = RunContext::new(applied.backend.objects(), session.catch_interrupts()).on(cluster);
+    let context = RunContext::new(applied.backend.objects(), catch_interrupts()).on(cluster);
     let progress = Progress::new(&session.view);
     for (pipeline, periods) in pipelines.into_iter().zip(periods) {
         let worker = Worker { applied: &applied, pipeline, context: &context, observer: &progress };

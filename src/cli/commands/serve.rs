@@ -2,8 +2,9 @@ use futures::future;
 use serde_json::json;
 
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::{Clustering, Variables};
 use crate::cli::session::Session;
+use crate::cli::stopping::catch_interrupts;
 use crate::cli::view::log::Log;
 use crate::copy::RunContext;
 use crate::serve::{self, Applied, Metrics, Worker};
@@ -20,7 +21,7 @@ pub struct Flags {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    cluster: super::cluster::Choice,
+    cluster: Clustering,
     #[command(flatten)]
     variables: Variables,
 }
@@ -29,7 +30,7 @@ pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     let (applied, metrics) = (session.applied(&flags.variables).await?, Metrics::default());
     flags.cluster.check_served(&applied).await?;
     let cluster = flags.cluster.connect(&applied.project).await?;
-    let context = RunContext::new(applied.backend.objects(), session.catch_interrupts()).on(cluster);
+    let context = RunContext::new(applied.backend.objects(), catch_interrupts()).on(cluster);
     if let Some(address) = &flags.listen {
         let bound = metrics.listen(address)?;
         session.view.say("listening", &format!("Listening on http://{bound}"), json!({ "address": bound }));

@@ -1,15 +1,12 @@
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::Value;
-
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
-use crate::cli::session::{Session, read_file};
-use crate::cli::view::diff::Line;
+use crate::cli::files::read_plan;
+use crate::cli::flags::Variables;
+use crate::cli::session::Session;
 use crate::cli::view::{self, json_plan};
-use crate::model::{Address, Diagnostic};
-use crate::plan::{self, SavedPlan};
+use crate::model::Diagnostic;
+use crate::plan;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -28,10 +25,10 @@ pub struct Flags {
 
 pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     if let Some(path) = &flags.file {
-        let saved = SavedPlan::parse(&read_file(path)?, &path.display().to_string())?;
+        let saved = read_plan(path)?;
         match (flags.json, flags.markdown) {
             (true, _) => view::print_json(&json_plan::plan(&saved.plan, &saved.project.variables)),
-            (_, true) => view::print(&view::plan::as_markdown(&saved.plan)),
+            (_, true) => view::print(&view::markdown::comment(&saved.plan)),
             _ => session.view.plan(&saved.plan),
         }
         return Ok(0);
@@ -49,16 +46,9 @@ pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     } else if state.addresses().next().is_none() && state.outputs.is_empty() {
         view::print("The state is empty.\n");
     } else {
-        plan::describe_state(&state).for_each(|(address, values)| print_resource(address, &values));
-        view::print(&super::output::listed(&state.outputs));
+        plan::describe_state(&state)
+            .for_each(|(address, values)| view::print(&view::state::resource(address, &values)));
+        view::print(&view::state::outputs(&state.outputs));
     }
     Ok(0)
-}
-
-pub fn print_resource(address: &Address, values: &Value) {
-    let unmarked =
-        |line: Line| Line::new(if line.indent > 2 { line.indent - 4 } else { 0 }, "", line.text).render() + "\n";
-    let body: String =
-        view::plan::block(address, " ", None, Some(values), &BTreeMap::new()).into_iter().map(unmarked).collect();
-    view::print(&format!("# {address}:\n{body}\n"));
 }

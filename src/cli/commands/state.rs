@@ -1,8 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::cli::Outcome;
-use crate::cli::args::{Locking, Variables};
-use crate::cli::session::{Session, read_file};
+use crate::cli::files::read_file;
+use crate::cli::flags::{Locking, Variables};
+use crate::cli::session::Session;
 use crate::cli::view;
 use crate::model::{Address, Diagnostic, Diagnostics, Result, Selector, Table, did_you_mean};
 use crate::plan;
@@ -88,7 +89,7 @@ pub async fn run(session: &Session, flags: &Flags) -> Outcome {
             matching(&state, std::slice::from_ref(address))?;
             plan::describe_state(&state)
                 .filter(|(it, _)| address.covers(it))
-                .for_each(|(it, values)| super::show::print_resource(it, &values));
+                .for_each(|(it, values)| view::print(&view::state::resource(it, &values)));
         }
         Command::Pull { variables } => view::print(&String::from_utf8_lossy(&read(variables).await?.to_json())),
         Command::Mv { from, to, changing } => move_resources(session, from, to, changing).await?,

@@ -4,7 +4,7 @@ use console::style;
 use serde_json::json;
 
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::Variables;
 use crate::cli::session::{ROOT, Session};
 use crate::cli::view;
 use crate::model::Severity;
@@ -22,7 +22,7 @@ pub struct Flags {
 pub async fn run(session: &Session, flags: &Flags) -> Outcome {
     let problems = match lang::load_without_values(Path::new(ROOT), &session.inputs(&flags.variables)) {
         Ok(mut loaded) => {
-            session.view.conceal(loaded.secrets);
+            session.view.secrets.add(loaded.secrets);
             loaded.warnings.append(plan::validate(&loaded.project).await);
             loaded.warnings
         }

@@ -2,9 +2,9 @@ use console::style;
 use indicatif::HumanCount;
 
 use crate::cli::Outcome;
-use crate::cli::args::Variables;
+use crate::cli::flags::Variables;
 use crate::cli::session::Session;
-use crate::cli::view::{self, counted};
+use crate::cli::view::{self, units::counted};
 use crate::copy::Difference;
 use crate::model::{Mode, Selector};
 

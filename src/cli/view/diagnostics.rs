@@ -3,32 +3,17 @@
 use console::{Term, measure_text_width, style};
 use serde_json::{Value, json};
 
+use super::secrets::Secrets;
 use super::terminal;
-use crate::model::{Diagnostic, Secret, Severity, Span};
+use crate::model::{Diagnostic, Severity, Span};
 
-const CONCEALED: &str = "(sensitive value)";
 const MAX_LINE_CHARS: usize = 160;
 
-/// A secret counts only as a whole word, or a short one would eat into other words.
-pub fn conceal(text: &str, secrets: &[Secret]) -> String {
-    let mut text = text.to_owned();
-    for secret in secrets.iter().map(Secret::expose).filter(|secret| secret.len() >= 3) {
-        let is_whole = |(at, _): &(usize, &str)| {
-            secret.len() >= 8
-                || !(text[..*at].ends_with(char::is_alphanumeric)
-                    || text[at + secret.len()..].starts_with(char::is_alphanumeric))
-        };
-        let places: Vec<_> = text.match_indices(secret).filter(is_whole).map(|(at, _)| at).collect();
-        places.into_iter().rev().for_each(|at| text.replace_range(at..at + secret.len(), CONCEALED));
-    }
-    text
-}
-
 /// The span's first line, and the part of it to underline if the line is shown as written.
-fn excerpt(span: &Span, secrets: &[Secret]) -> (String, Option<(usize, usize)>) {
+fn excerpt(span: &Span, secrets: &Secrets) -> (String, Option<(usize, usize)>) {
     let (number, column) = span.position(span.range.start);
     let written = span.file.text.lines().nth(number - 1).unwrap_or_default().replace(char::is_control, " ");
-    let shown = conceal(&written, secrets);
+    let shown = secrets.conceal(&written);
     let (end_line, end_column) = span.position(span.range.end);
     let width = |chars: usize| measure_text_width(&written.chars().take(chars).collect::<String>());
     let (start, end) = (width(column - 1), width(if end_line == number { end_column - 1 } else { usize::MAX }));
@@ -37,14 +22,14 @@ fn excerpt(span: &Span, secrets: &[Secret]) -> (String, Option<(usize, usize)>) 
     (console::truncate_str(&shown, MAX_LINE_CHARS, "…").into_owned(), underline)
 }
 
-pub fn as_text(problem: &Diagnostic, secrets: &[Secret]) -> String {
+pub fn as_text(problem: &Diagnostic, secrets: &Secrets) -> String {
     let paint = |text: &str| {
         if problem.severity == Severity::Error { style(text).red() } else { style(text).yellow() }
             .for_stderr()
             .to_string()
     };
-    let word = if problem.severity == Severity::Error { "Error:" } else { "Warning:" };
-    let mut text = format!("\n{} {}\n\n", paint(word), style(&problem.summary).bold().for_stderr());
+    let word = format!("{}:", problem.severity.name());
+    let mut text = format!("\n{} {}\n\n", paint(&word), style(&problem.summary).bold().for_stderr());
     if let Some(span) = &problem.span {
         let (line, underline) = excerpt(span, secrets);
         text += &format!("  on {} line {}:\n{:>6}: {line}\n", span.file.name, span.line(), span.line());
@@ -53,14 +38,14 @@ pub fn as_text(problem: &Diagnostic, secrets: &[Secret]) -> String {
             .unwrap_or_default();
         text += "\n";
     }
-    let detail = conceal(&problem.detail, secrets).replace(|c: char| c.is_control() && c != '\n', " ");
+    let detail = secrets.conceal(&problem.detail).replace(|c: char| c.is_control() && c != '\n', " ");
     text + &terminal::fitted(detail.trim_end(), &Term::stderr()) + "\n"
 }
 
-pub fn as_json(problem: &Diagnostic, secrets: &[Secret]) -> Value {
-    let severity = if problem.severity == Severity::Error { "error" } else { "warning" };
+pub fn as_json(problem: &Diagnostic, secrets: &Secrets) -> Value {
+    let severity = problem.severity.name().to_lowercase();
     let mut json =
-        json!({ "severity": severity, "summary": problem.summary, "detail": conceal(&problem.detail, secrets) });
+        json!({ "severity": severity, "summary": problem.summary, "detail": secrets.conceal(&problem.detail) });
     if let Some(span) = &problem.span {
         let position =
             |byte: usize| json!({ "line": span.position(byte).0, "column": span.position(byte).1, "byte": byte });

@@ -6,7 +6,7 @@ use console::style;
 use serde_json::{Map, Value};
 use similar::{ChangeTag, TextDiff};
 
-use super::counted;
+use super::units::counted;
 use crate::lang::quote;
 
 const NESTED_BLOCKS: [&str; 2] = ["column", "index"];
@@ -112,7 +112,7 @@ pub fn body(
     for kind in NESTED_BLOCKS {
         let blocks =
             |side: &'_ Map<String, Value>| side.get(kind).and_then(Value::as_array).cloned().unwrap_or_default();
-        let renames = Some(renames).filter(|_| kind == "column");
+        let renames = (kind == "column").then_some(renames);
         lines.extend(nested(kind, &blocks(before), &blocks(after), renames, indent));
     }
     lines

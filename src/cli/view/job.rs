@@ -7,7 +7,7 @@ use console::{Alignment, pad_str};
 
 use super::View;
 use super::progress::Progress;
-use super::units::{duration, size};
+use super::units::{duration, local_time, per_second, size};
 use crate::apply::{Event, Observer};
 use crate::copy::Summary;
 use crate::model::Address;
@@ -60,17 +60,16 @@ impl Observer for Figures<'_> {
 pub fn closing(started: DateTime<Local>, summaries: &[Summary]) -> String {
     let ended = Local::now();
     let total = |figure: fn(&Summary) -> u64| summaries.iter().map(figure).sum::<u64>();
-    let copying: f64 = summaries.iter().map(|summary| (summary.ended - summary.started).as_seconds_f64()).sum();
-    let per_second = |amount: u64| (amount as f64 / copying.max(0.001)) as u64;
+    let copying = summaries.iter().map(|summary| (summary.ended - summary.started).to_std().unwrap_or_default()).sum();
+    let rate = |amount| per_second(amount, copying);
     let filtered = total(|summary| summary.filtered.unwrap_or(0));
     let read = total(|summary| summary.counts.read) - filtered;
-    let time = |moment: DateTime<Local>| moment.format("%Y-%m-%d %H:%M:%S").to_string();
     let mut lines = vec![
-        ("Start (任务启动时刻)", time(started)),
-        ("End (任务结束时刻)", time(ended)),
+        ("Start (任务启动时刻)", local_time(&started)),
+        ("End (任务结束时刻)", local_time(&ended)),
         ("Duration (任务总计耗时)", duration((ended - started).to_std().unwrap_or_default())),
-        ("Bytes/s (任务平均流量)", format!("{}/s", size(per_second(total(|summary| summary.bytes))).replace(' ', ""))),
-        ("Records/s (记录写入速度)", format!("{}rec/s", per_second(read))),
+        ("Bytes/s (任务平均流量)", format!("{}/s", size(rate(total(|summary| summary.bytes))).replace(' ', ""))),
+        ("Records/s (记录写入速度)", format!("{}rec/s", rate(read))),
         ("Records read (读出记录总数)", read.to_string()),
         ("Failures (读写失败总数)", total(|summary| summary.counts.rejected).to_string()),
     ];

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use console::style;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::View;
-use super::json_plan::event_resource;
-use super::progress::{self, every};
+use super::news::News;
+use super::progress::every;
 use super::units::{duration, local_time};
 use crate::model::{Address, Diagnostic};
 use crate::serve::{Event, Metrics, Observer};
@@ -36,52 +36,42 @@ impl<'a> Log<'a> {
 
     fn report_deliveries(&self) {
         for (address, counts) in self.unreported.take() {
-            let (message, figures) = progress::delivered(counts);
-            self.say(&address, "delivery", &message, figures);
+            self.say(&address, News::delivered(counts));
         }
     }
 
-    fn say(&self, address: &Address, kind: &str, message: &str, mut hook: Value) {
-        hook["resource"] = event_resource(address);
-        let line = format!("{} {message}", style(format!("{address}:")).bold());
-        let dated = if self.view.is_json { line } else { format!("{} {line}", local_time(&chrono::Utc::now())) };
-        self.view.say(kind, &dated, json!({ "hook": hook }));
+    fn say(&self, address: &Address, news: News) {
+        news.tell(self.view, &format!("{} ", local_time(&chrono::Utc::now())), address);
     }
 }
 
 impl Observer for Log<'_> {
     fn notice(&self, address: &Address, event: Event<'_>) {
         self.metrics.count(address, &event);
-        let (kind, (message, figures)) = match event {
+        let news = match event {
             Event::Delivered { counts } if counts == Counts::default() => return,
             Event::Delivered { counts } => {
                 return *self.unreported.borrow_mut().entry(address.clone()).or_default() += counts;
             }
-            Event::Started => ("serve_start", ("Started".to_owned(), json!({}))),
-            Event::Stopped => ("serve_stop", ("Stopped".to_owned(), json!({}))),
+            Event::Started => News::new("serve_start", "Started"),
+            Event::Stopped => News::new("serve_stop", "Stopped"),
             Event::Reading { shards } => {
-                ("shards", (format!("Reading shards {shards:?}"), json!({ "shards": shards })))
+                News::new("shards", format!("Reading shards {shards:?}")).with(json!({ "shards": shards }))
             }
-            Event::Copying { period, .. } => {
-                ("copy_start", progress::for_period(period, ("Running...".to_owned(), json!({}))))
-            }
-            Event::Copied { period, summary } => {
-                ("copy_complete", progress::for_period(period, progress::closing(summary)))
-            }
-            Event::Waiting { what } => ("waiting", (format!("Waiting for {what}"), json!({}))),
+            Event::Copying { period, .. } => News::copy_started(period),
+            Event::Copied { period, summary } => News::copy_completed(period, summary),
+            Event::Waiting { what } => News::waiting(what),
             Event::Failed { problem, retry_in } => {
                 let message = self.message(problem);
                 let next =
                     retry_in.map(|pause| format!(", and tries again in {}", duration(pause))).unwrap_or_default();
                 let line = format!("{}{next}\n    {}", style("Failed").red(), message.replace('\n', "\n    "));
-                (
-                    "copy_errored",
-                    (line, json!({ "error": message, "retry_seconds": retry_in.map(|pause| pause.as_secs_f64()) })),
-                )
+                let retry_seconds = retry_in.map(|pause| pause.as_secs_f64());
+                News::new("copy_errored", line).with(json!({ "error": message, "retry_seconds": retry_seconds }))
             }
         };
         self.report_deliveries();
-        self.say(address, kind, &message, figures);
+        self.say(address, news);
     }
 
     fn message(&self, problem: &Diagnostic) -> String {

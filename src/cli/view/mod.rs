@@ -2,29 +2,31 @@
 
 mod bar;
 mod diagnostics;
-pub mod diff;
+mod diff;
 pub mod help;
 pub mod job;
 pub mod json_plan;
 pub mod log;
-pub mod plan;
+pub mod markdown;
+mod news;
+mod plan;
 pub mod progress;
+pub mod prompt;
 pub mod rows;
+mod secrets;
+pub mod state;
 pub mod status;
 mod terminal;
 pub mod units;
 
-use std::cell::RefCell;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use console::{Term, style};
 use serde_json::{Value, json};
 
-use crate::model::{Diagnostic, Diagnostics, Result, Secret, Severity};
+use crate::model::{Diagnostic, Diagnostics, Result};
 use crate::plan::Plan;
-
-pub use units::counted;
+use secrets::Secrets;
 
 static PRINT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
@@ -40,18 +42,14 @@ fn print_bytes(bytes: &[u8]) {
     }
 }
 
+fn is_still_read() -> bool {
+    PRINT_FAILURE.get().is_none()
+}
+
 /// A closed pipe is the reader's choice. A full disk would leave `state pull > FILE` short.
 pub fn check_printed() -> Result<()> {
     let failure = PRINT_FAILURE.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     failure.map_or(Ok(()), |error| Err(Diagnostic::error("Cannot print the result", format!("{error}."))))
-}
-
-/// A question that went only into a file would leave the user waiting at a blank screen.
-pub fn ask(question: &str) {
-    print(question);
-    if io::stderr().is_terminal() && std::fs::metadata("/dev/stdout").is_ok_and(|out| out.is_file()) {
-        print_error(question);
-    }
 }
 
 pub fn print_error(text: &str) {
@@ -62,17 +60,9 @@ pub fn print_json(value: &Value) {
     print(&format!("{value:#}\n"));
 }
 
-pub fn ask_for_variable(name: &str, description: Option<&str>, is_sensitive: bool) -> Option<String> {
-    let description = description.map(|text| format!("  {text}\n\n")).unwrap_or_default();
-    print_error(&format!("{}\n{description}  Enter a value: ", style(format!("var.{name}")).bold().for_stderr()));
-    let answer = if is_sensitive { Term::stderr().read_secure_line().ok() } else { io::stdin().lines().next()?.ok() };
-    print_error("\n");
-    answer
-}
-
 pub struct View {
     pub is_json: bool,
-    secrets: RefCell<Vec<Secret>>,
+    pub secrets: Secrets,
 }
 
 impl View {
@@ -81,14 +71,10 @@ impl View {
             console::set_colors_enabled(false);
             console::set_colors_enabled_stderr(false);
         }
-        let view = Self { is_json, secrets: RefCell::default() };
+        let view = Self { is_json, secrets: Secrets::default() };
         let version = env!("CARGO_PKG_VERSION");
         view.event("version", &format!("Syncform {version}"), json!({ "syncform": version, "ui": "1.0" }));
         view
-    }
-
-    pub fn conceal(&self, secrets: Vec<Secret>) {
-        self.secrets.borrow_mut().extend(secrets);
     }
 
     /// Prints nothing unless `-json` asks for events.
@@ -117,29 +103,24 @@ impl View {
     pub fn diagnostics(&self, problems: Diagnostics) {
         for problem in problems.sorted() {
             if self.is_json {
-                let word = if problem.severity == Severity::Error { "Error" } else { "Warning" };
                 self.event(
                     "diagnostic",
-                    &format!("{word}: {}", problem.summary),
-                    json!({ "diagnostic": diagnostics::as_json(&problem, &self.secrets.borrow()) }),
+                    &format!("{}: {}", problem.severity.name(), problem.summary),
+                    json!({ "diagnostic": diagnostics::as_json(&problem, &self.secrets) }),
                 );
             } else {
-                print_error(&diagnostics::as_text(&problem, &self.secrets.borrow()));
+                print_error(&diagnostics::as_text(&problem, &self.secrets));
             }
         }
     }
 
     /// A problem as plain text with no secret in it.
     pub fn message(&self, problem: &Diagnostic) -> String {
-        self.without_secrets(&problem.to_string())
-    }
-
-    pub fn without_secrets(&self, text: &str) -> String {
-        diagnostics::conceal(text, &self.secrets.borrow())
+        self.secrets.conceal(&problem.to_string())
     }
 
     pub fn diagnostics_as_json(&self, problems: Diagnostics) -> Vec<Value> {
-        problems.sorted().iter().map(|problem| diagnostics::as_json(problem, &self.secrets.borrow())).collect()
+        problems.sorted().iter().map(|problem| diagnostics::as_json(problem, &self.secrets)).collect()
     }
 
     pub fn plan(&self, plan: &Plan) {

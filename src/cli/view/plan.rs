@@ -1,4 +1,4 @@
-//! A plan for people: in a terminal, and as a pull-request comment.
+//! A plan for people.
 
 use std::collections::BTreeMap;
 
@@ -17,8 +17,6 @@ use crate::stores::relational::Impact;
 /// Tools that read Terraform's output match this sentence whole.
 const NO_CHANGES: &str = "No changes. Your infrastructure matches the configuration.";
 const PAIRS_WIDTH: usize = 96;
-/// GitHub refuses a comment of more than 65,536 characters.
-const COMMENT_BYTES: usize = 60_000;
 
 pub fn as_text(plan: &Plan) -> String {
     let body: String = lines(plan).iter().map(|line| line.render() + "\n").collect();
@@ -32,39 +30,7 @@ pub fn as_text(plan: &Plan) -> String {
     body + &terminal::fitted(&(summary.collect::<String>() + &note), &Term::stdout())
 }
 
-pub fn as_markdown(plan: &Plan) -> String {
-    // In a diff block, a mark colours its line only from the first column.
-    let line = |line: &Line| {
-        let text = console::strip_ansi_codes(&line.render()).into_owned();
-        let lead = match line.mark {
-            "+" | "-" => line.mark,
-            "~" | "-/+" | "." => "!",
-            _ => " ",
-        };
-        format!("{lead}{}", if lead == line.mark { text.replacen(lead, " ", 1) } else { text }).trim_end().to_owned()
-    };
-    let notes = unwatched(plan).map(|note| Line::new(0, "", note));
-    let mut body = lines(plan).iter().chain(&notes).map(line).collect::<Vec<_>>().join("\n");
-    let mut left_out = String::new();
-    if body.len() > COMMENT_BYTES {
-        let end = body[..body.floor_char_boundary(COMMENT_BYTES)].rfind('\n').unwrap_or(0);
-        let rest = counted(body.split_off(end).matches('\n').count(), "more line");
-        left_out = format!("\n**Too long for a comment.** `syncform show` prints the whole plan, with {rest}.\n");
-    }
-    let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    let details = if body.trim().is_empty() {
-        String::new()
-    } else {
-        format!(
-            "\n<details open><summary>Details</summary>\n\n{fence}diff\n{}\n{fence}\n\n</details>\n",
-            body.trim_matches('\n')
-        )
-    };
-    format!("### Syncform plan\n\n**{}**\n{left_out}{details}", summary(plan).join("**  \n**"))
-}
-
-pub fn plan_line(tally: Tally) -> String {
+fn plan_line(tally: Tally) -> String {
     let import = if tally.import > 0 { format!("{} to import, ", tally.import) } else { String::new() };
     let forget = if tally.forget > 0 { format!(", {} to forget", tally.forget) } else { String::new() };
     format!("Plan: {import}{} to add, {} to change, {} to destroy{forget}.", tally.add, tally.change, tally.destroy)
@@ -85,12 +51,12 @@ pub fn summary(plan: &Plan) -> Vec<String> {
     }
 }
 
-fn unwatched(plan: &Plan) -> Option<String> {
+pub fn unwatched(plan: &Plan) -> Option<String> {
     let names: Vec<_> = plan.unwatched.iter().map(Address::to_string).collect();
     (!names.is_empty()).then(|| format!("Not watched, since a database source has no cursor: {}.", names.join(", ")))
 }
 
-fn lines(plan: &Plan) -> Vec<Line> {
+pub fn lines(plan: &Plan) -> Vec<Line> {
     let (mut lines, blank) = (Vec::new(), || Line::new(0, "", ""));
     if !plan.drift.is_empty() {
         lines.extend([blank(), Line::new(0, "", "Objects have changed outside of Syncform:"), blank()]);
@@ -132,7 +98,7 @@ fn lines(plan: &Plan) -> Vec<Line> {
     lines
 }
 
-pub fn output(output: &Output) -> String {
+fn output(output: &Output) -> String {
     if output.sensitive { "(sensitive value)".to_owned() } else { diff::value("", &output.value) }
 }
 

@@ -6,12 +6,13 @@ use std::io::{self, Write};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use console::{Term, style};
-use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget};
-use serde_json::{Value, json};
+use console::Term;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
+use serde_json::json;
 
-use super::json_plan::{action_name, event_resource};
-use super::units::{counted, duration, local_time, size};
+use super::json_plan::action_name;
+use super::news::News;
+use super::units::duration;
 use super::{View, bar};
 use crate::apply::{Event, Observer};
 use crate::copy::{Meter, Summary};
@@ -32,11 +33,11 @@ pub fn print_rows(rows: &[u8], is_json: bool) {
 
 pub struct Progress<'a> {
     view: &'a View,
-    bars: Option<MultiProgress>,
-    copies: RefCell<BTreeMap<Address, Copy>>,
+    has_bars: bool,
+    copies: RefCell<BTreeMap<Address, RunningCopy>>,
 }
 
-struct Copy {
+struct RunningCopy {
     meter: Arc<Meter>,
     bar: Option<ProgressBar>,
     started: Instant,
@@ -45,8 +46,8 @@ struct Copy {
 
 impl<'a> Progress<'a> {
     pub fn new(view: &'a View) -> Self {
-        let bars = (!view.is_json && Term::stdout().is_term()).then(|| BARS.clone());
-        Self { view, bars: bars.filter(|bars| !bars.is_hidden()), copies: RefCell::default() }
+        let has_bars = !view.is_json && Term::stdout().is_term() && !BARS.is_hidden();
+        Self { view, has_bars, copies: RefCell::default() }
     }
 
     /// Keeps the display moving until `work` ends.
@@ -57,49 +58,39 @@ impl<'a> Progress<'a> {
 
     /// Closes a connector's run.
     pub fn drained(&self, address: &Address, counts: Counts) {
-        let (message, figures) = delivered(counts);
-        self.say(address, "delivery", &message, figures);
+        self.say(address, News::delivered(counts));
     }
 
-    fn redraw(&self, address: &Address, copy: &mut Copy) {
+    fn redraw(&self, address: &Address, copy: &mut RunningCopy) {
         let (reading, elapsed) = (copy.meter.reading(), copy.started.elapsed());
         if let Some(bar) = &copy.bar {
             bar::draw(bar, address, reading, elapsed);
         } else if elapsed >= PLAIN_LINE * (copy.lines_printed + 1) {
             copy.lines_printed += 1;
             let figures = json!({ "elapsed_seconds": elapsed.as_secs(), "rows": reading.rows, "bytes": reading.bytes, "total_bytes": reading.total_bytes });
-            self.say(
-                address,
-                "copy_progress",
-                &format!("Still running... {}", bar::figures(reading, elapsed).join(", ")),
-                figures,
-            );
+            let message = format!("Still running... {}", bar::figures(reading, elapsed).join(", "));
+            self.say(address, News::new("copy_progress", message).with(figures));
         }
     }
 
-    fn say(&self, address: &Address, kind: &str, message: &str, mut hook: Value) {
-        hook["resource"] = event_resource(address);
-        let say = || {
-            self.view.say(kind, &format!("{} {message}", style(format!("{address}:")).bold()), json!({ "hook": hook }))
-        };
-        self.bars.as_ref().map_or_else(say, |bars| bars.suspend(say));
+    fn say(&self, address: &Address, news: News) {
+        BARS.suspend(|| news.tell(self.view, "", address));
     }
 
     fn start_copy(&self, address: &Address, period: Option<Period>, meter: &Arc<Meter>) {
-        let bar = self.bars.as_ref().map(|bars| bars.add(bar::new()));
+        let bar = self.has_bars.then(|| BARS.add(bar::new()));
         if bar.is_none() {
-            let (message, figures) = for_period(period, ("Running...".to_owned(), json!({})));
-            self.say(address, "copy_start", &message, figures);
+            self.say(address, News::copy_started(period));
         }
-        self.copies
-            .borrow_mut()
-            .insert(address.clone(), Copy { meter: Arc::clone(meter), bar, started: Instant::now(), lines_printed: 0 });
+        self.copies.borrow_mut().insert(
+            address.clone(),
+            RunningCopy { meter: Arc::clone(meter), bar, started: Instant::now(), lines_printed: 0 },
+        );
     }
 
     fn complete_copy(&self, address: &Address, period: Option<Period>, summary: Option<&Summary>) {
         self.end_copy(address);
-        let (message, figures) = for_period(period, closing(summary));
-        self.say(address, "copy_complete", &message, figures);
+        self.say(address, News::copy_completed(period, summary));
     }
 
     fn end_copy(&self, address: &Address) {
@@ -120,84 +111,23 @@ pub async fn every<T>(interval: Duration, tick: impl Fn(), work: impl Future<Out
     }
 }
 
-pub fn delivered(Counts { read, written, rejected }: Counts) -> (String, Value) {
-    let rest = Some(read.saturating_sub(written + rejected)).filter(|rest| *rest > 0);
-    let rest = rest.map(|rest| format!(", {} filtered or empty", HumanCount(rest))).unwrap_or_default();
-    let message = format!(
-        "{} read, {} written, {} rejected{rest}",
-        counted(read, "record"),
-        HumanCount(written),
-        HumanCount(rejected)
-    );
-    (message, json!({ "rows_read": read, "rows_written": written, "rows_rejected": rejected }))
-}
-
-pub fn for_period(period: Option<Period>, (message, mut figures): (String, Value)) -> (String, Value) {
-    let Some(period) = period else { return (message, figures) };
-    figures["period"] = period.to_string().into();
-    (format!("[{period}] {message}"), figures)
-}
-
-pub fn closing(summary: Option<&Summary>) -> (String, Value) {
-    let Some(summary @ Summary { started, ended, counts, bytes, .. }) = summary else {
-        return ("Nothing to do: its input is loaded already".to_owned(), json!({}));
-    };
-    let took = (*ended - *started).to_std().unwrap_or_default();
-    let per_second = |amount: u64| (amount as f64 / took.as_secs_f64().max(0.001)) as u64;
-    let extras = [(summary.filtered.unwrap_or(0), "filtered"), (summary.empty_rows, "empty and skipped")];
-    let extras: String = extras
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!(", {} {what}", HumanCount(*count)))
-        .collect();
-    let mut lines = vec![
-        format!("Run complete after {}", duration(took)),
-        format!("start {}, end {}", local_time(started), local_time(ended)),
-        format!(
-            "{} at {}/s, {} rows/s",
-            size(*bytes),
-            size(per_second(*bytes)),
-            HumanCount(per_second(counts.written))
-        ),
-        format!(
-            "{} read, {} written, {} rejected{extras}",
-            counted(counts.read, "row"),
-            HumanCount(counts.written),
-            HumanCount(counts.rejected)
-        ),
-    ];
-    lines.extend(summary.rejects_kept_in.iter().map(|place| format!("rejects are kept in {place}")));
-    let figures = json!({
-        "start": started, "end": ended, "elapsed_seconds": took.as_secs_f64(), "bytes": bytes, "bytes_per_second": per_second(*bytes),
-        "rows_per_second": per_second(counts.written), "rows_read": counts.read, "rows_written": counts.written, "rows_rejected": counts.rejected,
-        "rows_filtered": summary.filtered, "empty_rows": summary.empty_rows, "rejects": summary.rejects_kept_in,
-    });
-    (lines.join("\n    "), figures)
-}
-
 impl Observer for Progress<'_> {
     fn notice(&self, address: &Address, event: Event<'_>) {
         match event {
-            Event::Changing { action } => self.say(
-                address,
-                "apply_start",
-                &format!("{}...", verbs(action).0),
-                json!({ "action": action_name(action) }),
-            ),
+            Event::Changing { action } => {
+                let hook = json!({ "action": action_name(action) });
+                self.say(address, News::new("apply_start", format!("{}...", verbs(action).0)).with(hook));
+            }
             Event::Changed { action, took } => {
                 let hook = json!({ "action": action_name(action), "elapsed_seconds": took.as_secs_f64() });
-                self.say(
-                    address,
-                    "apply_complete",
-                    &format!("{} complete after {}", verbs(action).1, duration(took)),
-                    hook,
-                );
+                let message = format!("{} complete after {}", verbs(action).1, duration(took));
+                self.say(address, News::new("apply_complete", message).with(hook));
             }
             Event::Copying { meter } => self.start_copy(address, None, meter),
             Event::Copied { summary } => self.complete_copy(address, None, summary),
             Event::Failed => {
                 self.end_copy(address);
-                self.say(address, "apply_errored", "Failed", json!({}));
+                self.say(address, News::new("apply_errored", "Failed"));
             }
         }
     }
@@ -208,15 +138,11 @@ impl serve::Observer for Progress<'_> {
         match event {
             serve::Event::Copying { period, meter } => self.start_copy(address, period, meter),
             serve::Event::Copied { period, summary } => self.complete_copy(address, period, summary),
-            serve::Event::Waiting { what } => self.say(address, "waiting", &format!("Waiting for {what}"), json!({})),
+            serve::Event::Waiting { what } => self.say(address, News::waiting(what)),
             serve::Event::Failed { problem, .. } => {
                 self.end_copy(address);
-                self.say(
-                    address,
-                    "copy_errored",
-                    &format!("Trying again after: {}", self.view.message(problem)),
-                    json!({}),
-                );
+                let message = format!("Trying again after: {}", self.view.message(problem));
+                self.say(address, News::new("copy_errored", message));
             }
             _ => {}
         }

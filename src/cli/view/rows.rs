@@ -1,11 +1,10 @@
 //! The result of `query`: an aligned table, CSV or JSON, printed as it arrives.
 
-use std::io::{self, BufWriter, StdoutLock, Write};
-
 use console::{Alignment, measure_text_width, pad_str};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 
-use super::counted;
+use super::units::counted;
+use super::{is_still_read, print, print_bytes};
 use crate::cast::{self, Rules};
 use crate::formats::{Field, Layout, Writer};
 use crate::model::{ColumnType, Diagnostic, Format, FormatKind, Result, hex_text};
@@ -13,7 +12,7 @@ use crate::sql::Output;
 use crate::stores::values;
 
 /// A table's column widths are settled by this many rows.
-const MEASURED_ROWS: usize = 1000;
+const MEASURED_ROWS: u64 = 1000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Style {
@@ -23,7 +22,6 @@ pub enum Style {
 }
 
 pub struct Printer {
-    out: BufWriter<StdoutLock<'static>>,
     fields: Vec<Field>,
     /// `None` for a table.
     encoder: Option<Writer>,
@@ -52,14 +50,7 @@ impl Printer {
             .then(|| Writer::new(&Layout { format, fields: fields.clone(), time_zone: chrono_tz::UTC }))
             .transpose()?;
         let header = fields.iter().map(|field| field.name.clone()).collect();
-        Ok(Self {
-            out: BufWriter::new(io::stdout().lock()),
-            fields,
-            encoder,
-            unprinted: vec![header],
-            widths: Vec::new(),
-            rows: 0,
-        })
+        Ok(Self { fields, encoder, unprinted: vec![header], widths: Vec::new(), rows: 0 })
     }
 
     /// Returns whether anyone is still reading.
@@ -77,19 +68,21 @@ impl Printer {
         }
         let batch = values::batch(columns, batch.num_rows());
         self.rows += batch.num_rows() as u64;
-        let written = match &mut self.encoder {
-            Some(encoder) => encoder.write(&batch).map(|()| self.out.write_all(&encoder.take_output()))?,
+        match &mut self.encoder {
+            Some(encoder) => encoder.write(&batch).map(|()| print_bytes(&encoder.take_output()))?,
             None => {
                 self.unprinted.extend(
                     (0..batch.num_rows()).map(|row| batch.columns().iter().map(|array| cell(array, row)).collect()),
                 );
-                if self.rows < MEASURED_ROWS as u64 { Ok(()) } else { self.flush_table() }
+                if self.rows >= MEASURED_ROWS {
+                    self.flush_table();
+                }
             }
-        };
-        still_read(written)
+        }
+        Ok(is_still_read())
     }
 
-    fn flush_table(&mut self) -> io::Result<()> {
+    fn flush_table(&mut self) {
         let mut rows = std::mem::take(&mut self.unprinted);
         if self.widths.is_empty() {
             self.widths = (0..self.fields.len())
@@ -98,24 +91,26 @@ impl Printer {
             rows.insert(1, self.widths.iter().map(|width| "-".repeat(*width)).collect());
         }
         let is_number = |field: &Field| cast::arrow_type(&field.column_type).is_numeric();
-        for row in &rows {
+        let line = |row: &Vec<String>| {
             let cells = row.iter().zip(&self.widths).zip(&self.fields);
             let cells: Vec<_> = cells
                 .map(|((text, width), field)| {
                     pad_str(text, *width, if is_number(field) { Alignment::Right } else { Alignment::Left }, None)
                 })
                 .collect();
-            writeln!(self.out, "{}", cells.join("  ").trim_end())?;
-        }
-        Ok(())
+            format!("{}\n", cells.join("  ").trim_end())
+        };
+        print(&rows.iter().map(line).collect::<String>());
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let written = match self.encoder.take() {
-            Some(encoder) => self.out.write_all(&encoder.finish()?),
-            None => self.flush_table().and_then(|()| writeln!(self.out, "({})", counted(self.rows, "row"))),
-        };
-        still_read(written.and_then(|()| self.out.flush())).map(drop)
+        if let Some(encoder) = self.encoder.take() {
+            print_bytes(&encoder.finish()?);
+        } else {
+            self.flush_table();
+            print(&format!("({})\n", counted(self.rows, "row")));
+        }
+        Ok(())
     }
 }
 
@@ -125,14 +120,5 @@ fn cell(array: &ArrayRef, row: usize) -> String {
         None => values::text(array, row).map_or("NULL".to_owned(), |text| {
             text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
         }),
-    }
-}
-
-fn still_read(written: io::Result<()>) -> Result<bool> {
-    match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Diagnostic::error("Cannot print the result", format!("{error}.")))
-        }
-        written => Ok(written.is_ok()),
     }
 }

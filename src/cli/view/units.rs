@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Local, TimeZone};
 use indicatif::HumanCount;
 
 /// `1 file`, `1,500 files`.
@@ -26,6 +27,10 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
-pub fn local_time(moment: &chrono::DateTime<chrono::Utc>) -> String {
-    moment.with_timezone(&chrono::Local).format("%Y-%m-%d %H:%M:%S").to_string()
+pub fn per_second(amount: u64, time: Duration) -> u64 {
+    (amount as f64 / time.as_secs_f64().max(0.001)) as u64
+}
+
+pub fn local_time<Zone: TimeZone>(moment: &DateTime<Zone>) -> String {
+    moment.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }

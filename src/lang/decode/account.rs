@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::schema::credentials;
+use super::location::credentials;
 use super::{Fields, scalar};
 use crate::lang::value::{Checked, Value};
 use crate::model::{Account, Product};
@@ -24,7 +24,7 @@ pub fn account(fields: &Fields) -> Option<Account> {
 }
 
 /// A bare host name means HTTPS. The URL is stored, so it must have no room for credentials.
-pub fn service_url(value: &Value) -> Checked<String> {
+fn service_url(value: &Value) -> Checked<String> {
     let text = scalar::name(value)?;
     let text = if text.contains("://") { text } else { format!("https://{}", text.trim()) };
     let url = Url::parse(&text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
@@ -35,6 +35,6 @@ pub fn service_url(value: &Value) -> Checked<String> {
 
 /// Such names go into paths and headers as they are.
 fn plain_name(value: &Value) -> Checked<String> {
-    let is_plain = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let is_plain = |name: &String| scalar::is_plain(name, "_-");
     Some(scalar::name(value)?).filter(is_plain).ok_or_else(|| "must be letters, digits, _ and -".into())
 }

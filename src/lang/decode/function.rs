@@ -1,7 +1,8 @@
 //! `function` blocks, which name functions that exist in Function Compute.
 
+use super::column::column;
 use super::scalar::{self, one_of};
-use super::table::{check_labels, column, default_name};
+use super::table::{check_labels, default_name};
 use super::{Fields, lifecycle, site};
 use crate::lang::value::{Checked, Home, Resource, Value};
 use crate::model::{Address, Function, Table};
@@ -40,9 +41,7 @@ fn name_of_block(address: &Address, fields: &Fields) -> Option<String> {
 }
 
 fn plain_name(value: &Value) -> Checked<String> {
-    let is_plain = |name: &String| {
-        name.len() <= MAX_NAME_CHARS && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    };
+    let is_plain = |name: &String| name.len() <= MAX_NAME_CHARS && scalar::is_plain(name, "_-");
     let name = Some(scalar::name(value)?).filter(is_plain);
     name.ok_or_else(|| format!("must be up to {MAX_NAME_CHARS} ASCII letters, digits, _ and -"))
 }

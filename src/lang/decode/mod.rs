@@ -1,26 +1,35 @@
 //! Turns evaluated blocks into the model, checking all that one block can tell.
 
 mod account;
+mod column;
 mod fields;
 mod files;
 mod function;
+mod kafka;
+mod location;
+mod output;
 mod pipeline;
+mod placement;
 mod registered;
 mod scalar;
 mod schema;
+mod search;
 mod server;
-mod services;
+mod state;
+mod store_url;
 mod table;
+mod topic;
 
 use std::rc::Rc;
 
-use super::module::nearest_or_all;
 use super::value::{Checked, Definition, Resource, Value};
-use crate::model::{Address, Kind, Lifecycle, Site};
+use crate::model::{Address, Kind, Lifecycle, Site, nearest_or_all};
 
 pub use fields::Fields;
+pub use output::output;
 pub use scalar::{duration, zone};
-pub use schema::{parse_store, state};
+pub use state::state;
+pub use store_url::parse_store;
 
 pub fn resource(address: Address, fields: &Fields) -> Resource {
     let parent = |name, kind| fields.required(name, |value| value.resource(kind));
@@ -57,7 +66,7 @@ fn site(fields: &Fields) -> Site {
 
 fn lifecycle(fields: &Fields) -> Lifecycle {
     let Some(block) = fields.single("lifecycle") else { return Lifecycle::default() };
-    check_conditions(block, "precondition");
+    check_preconditions(block);
     Lifecycle {
         prevent_destroy: block.flag("prevent_destroy"),
         ignore_changes: block.get("ignore_changes", |paths| paths.list_of(ignored_path)).unwrap_or_default(),
@@ -85,8 +94,8 @@ fn ignored_path(path: &Value) -> Checked<Vec<String>> {
     }
 }
 
-pub fn check_conditions(fields: &Fields, block: &str) {
-    fields.blocks(block).for_each(|condition| check_condition(condition, "Precondition failed"));
+fn check_preconditions(fields: &Fields) {
+    fields.blocks("precondition").for_each(|condition| check_condition(condition, "Precondition failed"));
 }
 
 pub fn check_condition(fields: &Fields, summary: &str) {
@@ -94,7 +103,7 @@ pub fn check_condition(fields: &Fields, summary: &str) {
     fields.require("error_message");
     if fields.peek("condition", Value::boolean) == Some(false) {
         let message =
-            fields.peek("error_message", |message| Ok(Some(message.text()?).filter(|_| !message.marked))).flatten();
+            fields.peek("error_message", |message| Ok((!message.marked).then_some(message.text()?))).flatten();
         let hidden = "The condition is false. Its error_message is sensitive or unknown, so it is not shown.";
         fields.error("condition", summary, message.as_deref().unwrap_or(hidden).trim());
     }

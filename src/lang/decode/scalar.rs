@@ -22,6 +22,11 @@ pub fn name(value: &Value) -> Checked<String> {
     Some(text(value)?).filter(|text| !text.trim().is_empty()).ok_or_else(|| "must not be empty".into())
 }
 
+/// Whether it holds only ASCII letters, digits and `marks`.
+pub fn is_plain(text: &str, marks: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
 /// A list of names, all different.
 pub fn names(value: &Value) -> Checked<Vec<String>> {
     let names = value.list_of(name)?;

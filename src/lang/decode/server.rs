@@ -142,7 +142,7 @@ fn parse_url(text: &str, dialect: &Dialect) -> Checked<Parts> {
         ["verifyservercertificate", "sslmode"].iter().position(|late| name.eq_ignore_ascii_case(late))
     });
     for (name, value) in parameters {
-        let shown = if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') { &name } else { "(not shown)" };
+        let shown = if scalar::is_plain(&name, "_") { &name } else { "(not shown)" };
         parts.apply(&name, &value, dialect).map_err(|problem| format!("has a parameter {shown} that {problem}"))?;
     }
     Ok(parts)

@@ -2,7 +2,7 @@
 
 use hcl_edit::expr::{Expression, TraversalOperator};
 
-use super::expression::all;
+use super::failure::all;
 use super::{Eval, Failure, Scope};
 use crate::lang::decode::Fields;
 use crate::lang::grammar::Item;

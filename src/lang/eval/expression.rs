@@ -7,27 +7,11 @@ use hcl_edit::expr::{BinaryOp, BinaryOperator, Expression, ForExpr, FuncCall, Ob
 use hcl_edit::structure::Body;
 use hcl_edit::{Decorated, Ident};
 
-use super::{Eval, Failure, Reach, Scope, bounded, check_bytes};
+use super::failure::all;
+use super::{Eval, Failure, Reach, Scope, bounded, check_bytes, out_of_range};
 use crate::lang::functions::{self, Function};
 use crate::lang::value::{Checked, Number, Value};
 use crate::model::Diagnostic;
-
-/// Collects results, going on past an unknown one so that a later error is still found.
-pub fn all<T>(results: impl Iterator<Item = Eval<T>>) -> Eval<Vec<T>> {
-    let (mut values, mut known) = (Vec::new(), true);
-    for result in results {
-        match result {
-            Ok(value) => values.push(value),
-            Err(Failure::Unknown) => known = false,
-            Err(failure) => return Err(failure),
-        }
-    }
-    if known { Ok(values) } else { Err(Failure::Unknown) }
-}
-
-pub fn out_of_range() -> Failure {
-    Failure::error("Number out of range", "This number needs more than 76 digits to be exact. Use a shorter one.")
-}
 
 impl Scope<'_> {
     pub(super) fn evaluate(&self, expression: &Expression) -> Eval {

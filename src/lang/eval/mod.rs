@@ -4,6 +4,8 @@ mod address;
 mod block;
 mod constraint;
 mod expression;
+mod failure;
+mod instances;
 mod project;
 mod reference;
 mod template;
@@ -18,15 +20,16 @@ use chrono::{DateTime, Utc};
 use indexmap::IndexSet;
 use regex::Regex;
 
+use super::decode;
 use super::grammar::Item;
 use super::module::{Declaration, Module};
 use super::report::Report;
 use super::syntax::File;
 use super::tree::{self, Tree};
-use super::value::{Entries, MAX_BYTES, MAX_DEPTH, Resource, Value};
+use super::value::{Entries, Resource, Value};
 use crate::model::{Diagnostic, Diagnostics, Key, Span, Step};
 
-pub use expression::out_of_range;
+pub use failure::{Eval, Failure, bounded, check_bytes, out_of_range, too_deep};
 pub use reference::element;
 pub use variable::{Given, Missing};
 
@@ -34,56 +37,6 @@ pub use variable::{Given, Missing};
 const MAX_NESTING: usize = 1_000;
 /// One step is about one expression. A project of 10,000 tables of 20 columns takes a quarter of this.
 const MAX_STEPS: usize = 20_000_000;
-
-#[derive(Debug)]
-pub enum Failure {
-    /// It needs a variable that has no value, or something whose error is already reported.
-    Unknown,
-    Error(Box<Diagnostic>),
-    /// An error that `try` and `can` do not hide.
-    Fatal(Box<Diagnostic>),
-}
-
-pub type Eval<T = Value> = Result<T, Failure>;
-
-impl Failure {
-    pub fn error(summary: &str, detail: impl Into<String>) -> Self {
-        Self::Error(Box::new(Diagnostic::error(summary, detail)))
-    }
-
-    pub fn too_large() -> Self {
-        let detail = format!("This value would be larger than {} MB. Build a smaller one.", MAX_BYTES >> 20);
-        Diagnostic::error("Value too large", detail).into()
-    }
-
-    pub fn at(mut self, span: Span) -> Self {
-        if let Self::Error(diagnostic) | Self::Fatal(diagnostic) = &mut self {
-            diagnostic.span.get_or_insert(span);
-        }
-        self
-    }
-}
-
-impl From<Diagnostic> for Failure {
-    fn from(diagnostic: Diagnostic) -> Self {
-        Self::Fatal(Box::new(diagnostic))
-    }
-}
-
-/// Refuses a value before it is built.
-pub fn check_bytes(bytes: usize) -> Eval<()> {
-    if bytes > MAX_BYTES { Err(Failure::too_large()) } else { Ok(()) }
-}
-
-pub fn bounded(value: Value) -> Eval {
-    check_bytes(value.bytes())?;
-    if value.depth() > MAX_DEPTH { Err(too_deep()) } else { Ok(value) }
-}
-
-pub fn too_deep() -> Failure {
-    let detail = format!("This value has more than {MAX_DEPTH} levels of lists and maps. Make it flatter.");
-    Diagnostic::error("Value nested too deeply", detail).into()
-}
 
 /// The root module, or one instance of a call.
 struct Instance {
@@ -272,7 +225,10 @@ impl Evaluator {
     fn value_of(&self, instance: &Rc<Instance>, declaration: &Declaration) -> Eval {
         self.memoised(instance, declaration, Aspect::Value, || match declaration.item {
             Item::Variable => self.variable(instance, declaration),
-            Item::Output => self.output(instance, declaration),
+            Item::Output => {
+                let fields = self.scope(instance, declaration).declared_fields(declaration);
+                decode::output(&fields, instance.caller.is_none()).ok_or(Failure::Unknown)
+            }
             Item::Call => self.all_outputs(instance, declaration),
             Item::Resource(kind) => self.resource(instance, declaration, kind),
             _ => self.scope(instance, declaration).attribute(&declaration.body, &declaration.name),

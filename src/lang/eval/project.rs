@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::block::Repetition;
+use super::instances::Repetition;
 use super::{Evaluator, Instance};
 use crate::lang::check::{check_declaration, check_module};
 use crate::lang::grammar::Item;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use hcl_edit::Decorated;
 use hcl_edit::expr::{Traversal, TraversalOperator};
 
-use super::expression::all;
+use super::failure::all;
 use super::{Eval, Failure, Instance, Reach, Scope};
 use crate::lang::check::{referent, unknown_name};
 use crate::lang::grammar::Item;

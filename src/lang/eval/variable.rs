@@ -74,10 +74,11 @@ impl Evaluator {
         let automatic: Vec<_> = names.into_iter().map(|name| Assignment::File(name.into())).collect();
 
         for assignment in automatic.iter().chain(given.assignments) {
-            match match assignment {
+            let values = match assignment {
                 Assignment::Var(text) => self.read_flag(text).map(|one| vec![one]),
                 Assignment::File(path) => self.read_values(&path.to_string_lossy()),
-            } {
+            };
+            match values {
                 Ok(values) => supplied.extend(values),
                 Err(error) => self.report.add(error),
             }
@@ -123,7 +124,7 @@ impl Evaluator {
             }
         }
         for (name, _, span) in values.iter().filter(|(name, ..)| self.tree.root.get(Item::Variable, name).is_none()) {
-            let hint = self.tree.root.suggest(Item::Variable, name);
+            let hint = self.tree.root.suggest(Item::Variable, name, "");
             let detail = format!("{path} sets \"{name}\", which no variable block declares, so it is ignored.{hint}");
             self.report.add(Diagnostic::warning("Undeclared variable", detail).at(span.clone()));
         }

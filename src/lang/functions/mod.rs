@@ -14,7 +14,7 @@ use hcl_edit::expr::FuncName;
 
 use super::eval::{Eval, Evaluator, Failure, check_bytes, out_of_range};
 use super::value::{Checked, Data, Number, Type, Value};
-use crate::model::{Diagnostic, Result, did_you_mean};
+use crate::model::{Diagnostic, Result, nearest_or};
 
 pub enum Function {
     Try,
@@ -129,8 +129,7 @@ pub fn find(name: &FuncName) -> Result<(&'static str, &'static Function)> {
         Ok(at) if !name.is_namespaced() => Ok((FUNCTIONS[at].0, &FUNCTIONS[at].1)),
         _ => {
             let namespace: String = name.namespace.iter().map(|part| format!("{}::", part.as_str())).collect();
-            let hint = Some(did_you_mean(word, FUNCTIONS.iter().map(|(name, _)| name))).filter(|hint| !hint.is_empty());
-            let hint = hint.unwrap_or_else(|| " If this is SQL, put it in quotes.".into());
+            let hint = nearest_or(word, FUNCTIONS.iter().map(|(name, _)| name), " If this is SQL, put it in quotes.");
             Err(Diagnostic::error("Unknown function", format!("There is no function {namespace}{word}.{hint}")))
         }
     }

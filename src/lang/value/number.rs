@@ -9,6 +9,8 @@ const MAX_DIGITS: i32 = 76;
 const MAX_EXPONENT: i32 = 400;
 /// The digits kept of a quotient that does not end.
 const QUOTIENT_DIGITS: i32 = 34;
+/// A longer divisor would leave too few digits of the quotient.
+const DIVISOR_DIGITS: i32 = 39;
 const TEN: i256 = i256::from_i128(10);
 
 /// `units` times ten to the `exponent`, with no trailing zeros in `units`.
@@ -100,10 +102,11 @@ impl Number {
     pub fn divided_by(self, other: Self) -> Option<Self> {
         let exponent = self.exponent - (MAX_DIGITS - self.digits());
         let dividend = self.units_at(exponent)?;
-        let quotient = Self::new(dividend.checked_div(other.units)?, exponent - other.exponent)?;
+        let over = |divisor: Self| Self::new(dividend.checked_div(divisor.units)?, exponent - divisor.exponent);
         if dividend.checked_rem(other.units)? == i256::ZERO {
-            return Some(quotient);
+            return over(other);
         }
+        let quotient = over(other.rounded(DIVISOR_DIGITS - 1 - other.magnitude())?)?;
         quotient.rounded(QUOTIENT_DIGITS - 1 - quotient.magnitude())
     }
 
@@ -187,6 +190,14 @@ mod tests {
         }
         for text in ["", "-", "1.2.3", "0x10", "1e", "1e999", " 1", "--1", &"7".repeat(77)] {
             assert_eq!(Number::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_quotient_keeps_its_digits_however_long_the_divisor() {
+        for length in [40, 50, 68, 76] {
+            let seven_ninths = number(&format!("0.{}", "7".repeat(length)));
+            assert_eq!(number("1").divided_by(seven_ninths), Some(number("1.285714285714285714285714285714286")));
         }
     }
 

@@ -106,12 +106,3 @@ fn convert_object(fields: &BTreeMap<Rc<str>, Field>, value: &Value) -> Checked<V
     };
     Ok(Value::map(fields.iter().map(convert).collect::<Checked<Vec<_>>>()?))
 }
-
-impl Value {
-    pub fn resource(&self, kind: Kind) -> Checked<Rc<super::Resource>> {
-        match &self.data {
-            Data::Resource(resource) if resource.address.kind == kind => Ok(resource.clone()),
-            _ => Err(self.mismatch(&format!("a reference such as {}.NAME", kind.name()))),
-        }
-    }
-}

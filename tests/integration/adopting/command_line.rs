@@ -55,6 +55,7 @@ fn bash_completes_commands_and_flags_with_one_dash() {
     assert_eq!(offered("state push -f"), "-force");
     assert_eq!(offered("force-unlock -f"), "-force");
     assert_eq!(offered("query -format j"), "json");
+    assert_eq!(offered("query -format = j"), "json");
 }
 
 #[test]

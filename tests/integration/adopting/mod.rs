@@ -4,5 +4,6 @@ mod command_line;
 mod layers;
 mod manual;
 mod modules;
+mod prompts;
 mod pull_request;
 mod snippets;

@@ -1,17 +1,15 @@
-//! How to reach Kafka and Elasticsearch, and the settings of a topic.
+//! How to reach Kafka.
 
 use std::collections::BTreeMap;
 
-use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::Fields;
 use super::scalar::{self, one_of};
 use crate::lang::value::{Checked, Value};
-use crate::model::{Kafka, RETENTION, SHARDS, Sasl, Search, Secret, Tls};
+use crate::model::{Kafka, Sasl, Secret, Tls};
 
 const KAFKA_PORT: u16 = 9092;
-const MAX_SHARDS: u64 = 10_000;
 const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 /// Delivery rests on these, so they are not the user's to set.
 const OWN_PROPERTIES: &str = "acks request.required.acks allow.auto.create.topics auto.offset.reset bootstrap.servers \
@@ -71,58 +69,4 @@ fn properties(value: &Value) -> Checked<BTreeMap<String, Secret>> {
         Some(name) => Err(format!("sets {name}, which Syncform must choose itself. Remove it")),
         None => Ok(properties),
     }
-}
-
-/// Adds a topic's `shards` and `retention` to its options.
-pub fn topic_options(fields: &Fields, name: &str, options: &mut BTreeMap<String, String>) {
-    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    if !name.chars().all(is_legal) || name.len() > 249 || name.trim_matches('.').is_empty() {
-        fields.error(
-            "name",
-            "Invalid name",
-            "A topic's name is up to 249 ASCII letters, digits, dots, _ and -. Set name.",
-        );
-    }
-    if options.contains_key(SHARDS) || options.contains_key(RETENTION) {
-        fields.error(
-            "options",
-            "Invalid value",
-            "shards and retention are attributes of their own. Move them out of options.",
-        );
-    }
-    let shards = fields.get("shards", |value| match scalar::positive(value)? {
-        shards @ ..=MAX_SHARDS => Ok(shards.to_string()),
-        _ => Err(format!("must be at most {MAX_SHARDS}")),
-    });
-    let retention = fields.get("retention", |value| match scalar::duration(value) {
-        _ if value.text().is_ok_and(|text| text.eq_ignore_ascii_case("forever")) => Ok("-1".to_owned()),
-        Ok(duration) if duration.num_milliseconds() > 0 => Ok(duration.num_milliseconds().to_string()),
-        _ => Err("must be a duration, such as \"72h\", or \"forever\"".into()),
-    });
-    options.extend(
-        [(SHARDS, shards), (RETENTION, retention)]
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.to_owned(), value?))),
-    );
-}
-
-pub fn search(fields: &Fields) -> Option<Search> {
-    fields.require("url");
-    let url = fields.get_sensitive("url", |value| {
-        let url = Url::parse(value.text()?.trim())
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.query().is_none());
-        url.ok_or_else(|| "must be an address such as \"https://search.example.com:9200\"".to_owned())
-    });
-    let (user, password, api_key) = (fields.secret("user"), fields.password("password"), fields.password("api_key"));
-    if fields.surely_has("api_key") {
-        fields.forbid(&["user", "password"], "cannot be used with api_key. Keep one of them");
-    }
-    let (ca_file, mut url) = (fields.get("ca_file", scalar::name), url?);
-    let decoded = |text: &str| Secret::new(percent_decode_str(text).decode_utf8_lossy().into_owned());
-    let user = user.or(Some(url.username()).filter(|user| !user.is_empty()).map(decoded));
-    let password =
-        password.or(url.password().map(decoded).inspect(|password| fields.report.hide_text(password.expose())));
-    url.set_password(None).and(url.set_username("")).ok();
-    Some(Search { url: url.as_str().trim_end_matches('/').to_owned(), user, password, api_key, ca_file })
 }
