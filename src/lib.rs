@@ -2,9 +2,6 @@
 //!
 //! docs/architecture.md says what each module does, and which may use which.
 
-// Some of `copy` and `sql` serves only the cluster. The build that has it finds what is dead.
-#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
-
 mod apply;
 mod cast;
 mod cli;

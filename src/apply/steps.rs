@@ -51,7 +51,7 @@ impl Applier<'_> {
                         step,
                         TableRecord { observed: observed.or(record.observed.clone()), ..(**record).clone() },
                     )?,
-                    None => self.record(step, |state| state.remove(address))?,
+                    None => self.forget(step)?,
                 }
             }
             Effect::Pipeline { record, copier, ledger_of, registers, managed, .. } => {
@@ -68,17 +68,17 @@ impl Applier<'_> {
             Effect::Refreshed(record) => self.record_pipeline(step, (**record).clone())?,
             Effect::Withdrawal(withdrawal) => {
                 managed::withdraw(withdrawal).await?;
-                self.record(step, |state| state.remove(address))?;
+                self.forget(step)?;
             }
             Effect::DropTable { schema, migration } => {
                 self.database(schema).migrate(migration).await?;
-                self.record(step, |state| state.remove(address))?;
+                self.forget(step)?;
             }
             Effect::DeleteFiles(files) => {
                 files.delete().await?;
-                self.record(step, |state| state.remove(address))?;
+                self.forget(step)?;
             }
-            Effect::Forget => self.record(step, |state| state.remove(address))?,
+            Effect::Forget => self.forget(step)?,
         }
         if step.action != Action::None || step.imports {
             self.observer.notice(address, Event::Changed { action: step.action, took: started.elapsed() });
@@ -105,6 +105,10 @@ impl Applier<'_> {
             }
             change(state);
         })
+    }
+
+    fn forget(&self, step: &Step) -> Result<()> {
+        self.record(step, |state| state.remove(&step.address))
     }
 
     fn record_table(&self, step: &Step, record: TableRecord) -> Result<()> {

@@ -59,7 +59,7 @@ impl<'a> Bindings<'a> {
 
     /// `apply` means the folder as it is now. `run` and `serve` mean what was last applied, which may be older.
     async fn bind(&self, brief: &Brief) -> Result<(Arc<Copier>, Arc<Stores>)> {
-        let configured = (self.load)().map_err(last)?;
+        let configured = (self.load)().map_err(Diagnostics::into_last)?;
         let backend = Backend::open(&configured.state)?;
         let refusal = match bind_in(&configured, &configured, &backend, brief).await {
             Ok(bound) => return Ok(bound),
@@ -84,7 +84,7 @@ async fn bind_in(
     let own = own.ok_or_else(|| refusal(format!("It has no {}", brief.pipeline)))?;
     let stores = Arc::new(Stores::new(project.schemas.values()));
     let copier = plan::applied_copier(project, configured, brief.adapt(own), &stores, backend.objects()).await;
-    let copier = copier.map_err(last)?;
+    let copier = copier.map_err(Diagnostics::into_last)?;
     match brief.differences(&copier).await?.join(", and in ") {
         // The client has checked this too, but this machine's files must not depend on that.
         differences if differences.is_empty() => {
@@ -95,6 +95,51 @@ async fn bind_in(
     }
 }
 
-fn last(problems: Diagnostics) -> Diagnostic {
-    problems.sorted().pop().expect("a failure has a reason")
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{Bindings, Brief};
+    use crate::lang;
+
+    const PIPELINES: &str = r#"
+        table "in_file" {
+          schema = schema.file
+        }
+        table "in_folder" {
+          schema = schema.folder
+          column "id" { type = "int" }
+        }
+        pipeline "to_file" {
+          query = "VALUES (1)"
+          to    = table.in_file
+        }
+        pipeline "to_folder" {
+          query = "VALUES (1)"
+          to    = table.in_folder
+        }
+    "#;
+
+    #[tokio::test]
+    async fn an_executor_refuses_sqlite_and_folders_even_if_its_client_has_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().display();
+        let database = rusqlite::Connection::open(folder.path().join("own.db")).unwrap();
+        database.execute_batch("CREATE TABLE in_file (id int)").unwrap();
+        let places = format!(
+            "state {{ location = \"{root}/state\" }}
+             schema \"sqlite\" \"file\" {{ path = \"{root}/own.db\" }}
+             schema \"oss\" \"folder\" {{ location = \"{root}/data\" }}"
+        );
+        std::fs::write(folder.path().join("main.hcl"), places + PIPELINES).unwrap();
+        let load = || lang::load(folder.path(), &lang::Inputs::default()).map(|loaded| loaded.project);
+        let bindings = Bindings::new(&load);
+        for (pipeline, what) in [("pipeline.to_file", "is a SQLite file"), ("pipeline.to_folder", "is a local folder")]
+        {
+            let brief = json!({ "id": pipeline, "pipeline": pipeline, "terms": {} });
+            let brief: Brief = serde_json::from_value(brief).unwrap();
+            let refusal = bindings.get(&brief).await.err().expect("it is refused");
+            assert!(refusal.summary == "Cannot run on a cluster" && refusal.detail.contains(what), "{refusal}");
+        }
+    }
 }

@@ -39,7 +39,8 @@ pub struct Client {
 
 pub async fn connect(scheduler: &str) -> Result<Arc<dyn Cluster>> {
     let (listener, address) = listen_towards(scheduler).await?;
-    let http = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(CONNECT_TIMEOUT).build();
+    crate::objects::tls::install_provider();
+    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(CONNECT_TIMEOUT).build();
     let client = Client {
         scheduler: scheduler.to_owned(),
         switchboard: Switchboard::start(listener, address),

@@ -22,8 +22,12 @@ use crate::stores::Fault;
 
 /// Ballista would go on for ever with a piece that brings down every executor that it is given to.
 const MAX_CALLS: u32 = 10;
+
 /// It also waits for ever for an executor's message that was lost, so a job that stands still this long starts over.
-const FIRST_PATIENCE: Duration = Duration::from_secs(120);
+fn first_patience() -> Duration {
+    fail::fail_point!("cluster::impatient", |_| Duration::from_secs(1));
+    Duration::from_secs(120)
+}
 
 pub struct Dispatch<'a> {
     brief: &'a Brief,
@@ -53,7 +57,7 @@ struct Ended<'a> {
 
 impl<'a> Dispatch<'a> {
     pub async fn new(copier: &Copier, brief: &'a Brief, task: &'a Task, run: &'a Run<'a>) -> Result<Self> {
-        Ok(Self { brief, task, run, layout: Layout::of(copier, task).await?, patience: FIRST_PATIENCE.into() })
+        Ok(Self { brief, task, run, layout: Layout::of(copier, task).await?, patience: first_patience().into() })
     }
 
     pub async fn submit(&self, client: &Client) -> Result<Receipt, Fault> {

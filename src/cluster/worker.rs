@@ -61,6 +61,7 @@ impl Worker<'_> {
             other => other,
         })));
         line.ended().await;
+        fail::fail_point!("cluster::before_verdict");
         verdict
     }
 

@@ -62,6 +62,7 @@ impl<'a> Books<'a> {
     }
 
     /// Whether an attempt has begun and has not been abandoned.
+    #[cfg(feature = "cluster")]
     pub fn is_open(&self) -> bool {
         self.attempt.try_lock().is_ok_and(|attempt| attempt.is_some())
     }

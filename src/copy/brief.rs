@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Copier;
 use super::run::short_id;
-use crate::model::{Address, Fingerprint, Param, Period, Pipeline, Result};
+use crate::model::{Address, Fingerprint, Param, Result};
+#[cfg(feature = "cluster")]
+use crate::model::{Period, Pipeline};
 use crate::sql::Stage;
 use crate::stores::Endpoint;
 
@@ -44,7 +46,10 @@ impl Brief {
             id,
         })
     }
+}
 
+#[cfg(feature = "cluster")]
+impl Brief {
     /// The other process's own pipeline, with this run's period, clock and limits.
     pub fn adapt(&self, own: &Pipeline) -> Pipeline {
         let Self { now, channels, max_errors, max_error_ratio, .. } = *self;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::graph::{Graph, Names, Source};
+use super::graph::Graph;
+use super::points_at;
+use super::reads::{Names, Source};
 use super::world::{World, not_created};
 use crate::copy::{Copier, Job, Reader};
 use crate::model::{Address, Diagnostic, Diagnostics, Param, Pipeline, Project, Result};
@@ -16,10 +18,7 @@ const PARALLELISM: usize = 10;
 
 /// The tables and pipelines as they were last applied. The configuration gives only connections and secrets.
 pub fn applied_project(configured: &Project, state: &State) -> Project {
-    let is_reachable = |schema: &Address, place: &String| {
-        configured.schemas.get(schema).is_some_and(|schema| schema.store.place() == *place)
-    };
-    let reachable = state.tables.iter().filter(|(_, record)| is_reachable(&record.declared.schema, &record.place));
+    let reachable = state.tables.iter().filter(|(_, it)| points_at(configured, &it.declared.schema, &it.place));
     let tables: BTreeMap<_, _> =
         reachable.map(|(address, record)| (address.clone(), record.declared.clone())).collect();
     let is_whole = |pipeline: &&Pipeline| pipeline.tables().all(|table| tables.contains_key(table));
@@ -36,7 +35,15 @@ pub fn applied_project(configured: &Project, state: &State) -> Project {
         record.restore(schema);
     }
     let (outputs, moved, removed, variables) = Default::default();
-    Project { schemas, tables, pipelines, state: configured.state.clone(), outputs, moved, removed, variables }
+    let mut project =
+        Project { schemas, tables, pipelines, state: configured.state.clone(), outputs, moved, removed, variables };
+    // SQL finds a table by its name, and would take the namesake at a schema's new address.
+    let has_moved =
+        |schema: &Address| state.schemas.get(schema).is_some_and(|it| !points_at(configured, schema, &it.place));
+    let is_elsewhere = |source: &Source| matches!(source, Source::Live { schema, .. } if has_moved(schema));
+    let graph = Graph::ignoring_problems(&project);
+    project.pipelines.retain(|address, _| !graph.sources(address).iter().any(is_elsewhere));
+    project
 }
 
 /// Gives a stored pipeline the sensitive parameters that only the configuration has.
@@ -89,8 +96,8 @@ impl World<'_> {
             .filter_map(|address| project.tables.get(address))
         {
             if !self.bind_virtual(table).await? {
-                let live = self.catalogs.get(&table.schema).and_then(|catalog| catalog.table(&table.name)).cloned();
-                self.bind(table, live.ok_or_else(|| not_created(table))?);
+                let live = self.live(table).ok_or_else(|| not_created(table))?;
+                self.bind(table, live.clone());
             }
         }
         Ok(())
@@ -106,8 +113,7 @@ pub async fn applied_copier(
     beside_state: &Objects,
 ) -> Result<Arc<Copier>, Diagnostics> {
     restore_secrets(&mut pipeline, configured)?;
-    let (mut world, address) =
-        (World::new(project, Graph::new(project, &mut Diagnostics::default()), stores), &pipeline.address);
+    let (mut world, address) = (World::new(project, Graph::ignoring_problems(project), stores), &pipeline.address);
     let tables = world.graph.dependencies[address].iter().filter(|needed| !needed.kind.copies_rows());
     world.bind_live(tables.chain([address]).cloned().collect(), Vec::new()).await?;
     let unbound = || {
@@ -127,7 +133,7 @@ pub async fn query(
     text: &str,
 ) -> Result<(Vec<Output>, Arc<Reader>), Diagnostics> {
     let reads = Names::new(project).reads(text)?;
-    let mut world = World::new(project, Graph::new(project, &mut Diagnostics::default()), stores);
+    let mut world = World::new(project, Graph::ignoring_problems(project), stores);
     let undeclared = reads
         .sources
         .iter()

@@ -44,14 +44,10 @@ impl Planner<'_> {
             Change { after: Some(describe_shape(table, &shape)), ..self.prior.change(&table.address, Action::Create) };
         change.notes.extend(shaper.map(|pipeline| format!("its columns come from {}", pipeline.address)));
         if let Some(live) = replaced {
-            let is_protected =
-                table.lifecycle.prevent_destroy || prior.is_some_and(|prior| prior.declared.lifecycle.prevent_destroy);
+            removals::check_unprotected(table, prior)?;
             let loss = (!self.options.allow_data_loss).then(|| {
                 format!("-replace would drop {}, which holds rows. To consent, add -allow-data-loss.", live.name)
             });
-            if is_protected {
-                return Err(removals::protected(&table.address).at(table.site.block.clone()).into());
-            }
             let surroundings = self.surroundings(database, table, &live.name).await?;
             let dropping = self.plan_drop(database, table, &live.name, &surroundings, loss).await?;
             migration = Migration {

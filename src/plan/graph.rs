@@ -1,99 +1,11 @@
-//! What each resource reads, and so what must come before it.
+//! What must come before each resource.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::reads::{Names, Reads, Source};
 use super::{Goal, Options};
-use crate::model::{
-    Address, Diagnostic, Diagnostics, Input, Kind, Pipeline, Project, Result, Selector, Table, did_you_mean,
-};
-use crate::sql::{Sql, TableName};
+use crate::model::{Address, Diagnostic, Diagnostics, Input, Kind, Pipeline, Project, Selector, Table};
 use crate::state::State;
-
-/// A table that SQL names.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Source {
-    Declared(Address),
-    /// Not declared, but perhaps in the schema all the same.
-    Live {
-        schema: Address,
-        name: String,
-    },
-}
-
-#[derive(Clone, Default)]
-pub struct Reads {
-    /// `None` for `from`, whose sources are the members of one input.
-    pub sql: Option<Sql>,
-    pub sources: Vec<Source>,
-    /// For each table that the SQL names, its place in `sources`.
-    pub bound: Vec<usize>,
-}
-
-impl Reads {
-    pub fn declared(&self) -> impl Iterator<Item = &Address> {
-        self.sources
-            .iter()
-            .filter_map(|source| if let Source::Declared(address) = source { Some(address) } else { None })
-    }
-}
-
-/// Finds tables by the names that SQL gives them.
-pub struct Names<'a> {
-    project: &'a Project,
-    tables: HashMap<(&'a Address, String), Vec<&'a Table>>,
-}
-
-impl<'a> Names<'a> {
-    pub fn new(project: &'a Project) -> Self {
-        let mut tables = HashMap::<_, Vec<_>>::new();
-        project
-            .tables
-            .values()
-            .for_each(|table| tables.entry((&table.schema, table.name.to_lowercase())).or_default().push(table));
-        Self { project, tables }
-    }
-
-    pub fn reads(&self, text: &str) -> Result<Reads> {
-        let sql = Sql::parse(text)?;
-        let mut reads = Reads::default();
-        for name in sql.tables() {
-            let source = self.source(name)?;
-            reads.bound.push(reads.sources.iter().position(|known| *known == source).unwrap_or(reads.sources.len()));
-            reads.sources.extend((!reads.sources.contains(&source)).then_some(source));
-        }
-        Ok(Reads { sql: Some(sql), ..reads })
-    }
-
-    fn source(&self, TableName { schema, name }: &TableName) -> Result<Source> {
-        let schemas = || self.project.schemas.keys();
-        let Some(label) = schema else {
-            let namesake = self
-                .project
-                .tables
-                .values()
-                .find(|table| table.name.eq_ignore_ascii_case(name) || table.address.step.label == *name);
-            let example = namesake
-                .map(|table| format!(" Did you mean {}.{}?", table.schema.sql_name(), table.name))
-                .unwrap_or_default();
-            return Err(Diagnostic::error(
-                "Unknown table",
-                format!("\"{name}\" needs its schema: a table is written SCHEMA.NAME.{example}"),
-            ));
-        };
-        let exact = schemas().find(|address| address.sql_name() == *label);
-        let schema = exact
-            .or_else(|| schemas().find(|address| address.sql_name().eq_ignore_ascii_case(label)))
-            .ok_or_else(|| {
-                let nearest = did_you_mean(label, schemas().map(Address::sql_name));
-                Diagnostic::error("Unknown schema", format!("No schema is labelled \"{label}\".{nearest}"))
-            })?;
-        let alike = self.tables.get(&(schema, name.to_lowercase())).map(Vec::as_slice).unwrap_or_default();
-        Ok(match alike.iter().find(|table| table.name == *name).or(alike.first().filter(|_| alike.len() == 1)) {
-            Some(table) => Source::Declared(table.address.clone()),
-            None => Source::Live { schema: schema.clone(), name: name.clone() },
-        })
-    }
-}
 
 pub struct Graph {
     pub(super) reads: BTreeMap<Address, Reads>,
@@ -135,6 +47,11 @@ impl Graph {
         graph
     }
 
+    /// For commands that go on with whatever is sound.
+    pub fn ignoring_problems(project: &Project) -> Self {
+        Self::new(project, &mut Diagnostics::default())
+    }
+
     /// The pipeline that gives its columns to a table which declares none.
     pub(super) fn shaper<'a>(&self, project: &'a Project, table: &Table) -> Option<&'a Pipeline> {
         let first = self
@@ -149,43 +66,34 @@ impl Graph {
         self.reads.values().flat_map(Reads::declared).chain(self.writers.keys()).cloned().collect()
     }
 
+    pub(super) fn sources(&self, pipeline: &Address) -> &[Source] {
+        self.reads.get(pipeline).map_or(&[], |reads| &reads.sources)
+    }
+
+    /// The declared tables among a pipeline's sources.
+    pub(super) fn tables_read_by(&self, pipeline: &Address) -> impl Iterator<Item = &Address> + use<'_> {
+        self.reads.get(pipeline).into_iter().flat_map(Reads::declared)
+    }
+
     /// The pipelines that write what this one reads.
     pub(super) fn feeders(&self, pipeline: &Address) -> impl Iterator<Item = &Address> {
-        self.reads
-            .get(pipeline)
-            .into_iter()
-            .flat_map(Reads::declared)
-            .flat_map(|table| self.writers.get(table).into_iter().flatten())
+        self.tables_read_by(pipeline).flat_map(|table| self.writers.get(table).into_iter().flatten())
     }
 
     fn implied_dependencies(&self, project: &Project, address: &Address) -> BTreeSet<Address> {
-        let sources = |pipeline: &Address| {
-            let sources = self.reads.get(pipeline).into_iter().flat_map(|reads| &reads.sources);
-            sources
-                .map(|(Source::Declared(address) | Source::Live { schema: address, .. })| address.clone())
-                .collect::<Vec<_>>()
-        };
-        let mut found = BTreeSet::new();
+        let (mut found, mut reader) = (BTreeSet::new(), None);
         if let Some(table) = project.tables.get(address) {
-            found.insert(table.schema.clone());
-            found.extend(self.shaper(project, table).into_iter().flat_map(|pipeline| sources(&pipeline.address)));
+            found.insert(&table.schema);
+            reader = self.shaper(project, table);
         }
         if let Some(pipeline) = project.pipelines.get(address) {
-            found.extend(
-                sources(address).into_iter().chain([pipeline.to.clone()]).chain(self.feeders(address).cloned()),
-            );
+            let earlier = pipeline.schedule.iter().flat_map(|schedule| &schedule.after);
+            found.extend(earlier.filter(|it| project.declares(it)).chain(self.feeders(address)).chain([&pipeline.to]));
+            reader = Some(pipeline);
         }
-        found.extend(
-            project
-                .pipelines
-                .get(address)
-                .into_iter()
-                .flat_map(|it| &it.schedule)
-                .flat_map(|it| &it.after)
-                .filter(|it| project.declares(it))
-                .cloned(),
-        );
-        found
+        let sources = reader.into_iter().flat_map(|pipeline| self.sources(&pipeline.address));
+        found.extend(sources.map(|(Source::Declared(address) | Source::Live { schema: address, .. })| address));
+        found.into_iter().cloned().collect()
     }
 
     /// A resource, and all that it depends on through any others.

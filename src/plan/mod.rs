@@ -6,19 +6,26 @@ mod casualties;
 mod column_diff;
 mod creations;
 mod declare;
+mod derivation;
 mod describe;
 mod diff;
 mod drift;
+mod drops;
 mod file;
 mod folders;
 mod grants;
 mod graph;
+mod hooks;
 mod index_names;
+mod inputs;
 mod managed;
+mod mappings;
 mod moves;
 mod networks;
 mod observation;
+mod options;
 mod pipelines;
+mod reads;
 mod registered;
 mod removals;
 mod report;
@@ -35,8 +42,6 @@ mod world;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub use alterations::LARGE_TABLE_ROWS;
 pub use applied::{applied_copier, applied_project, query};
 pub use describe::describe_state;
@@ -44,41 +49,17 @@ pub use diff::is_as_declared;
 pub use file::SavedPlan;
 pub use graph::Graph;
 pub use managed::{Enrolment, Managed, Origin, Withdrawal};
+pub use options::{Goal, Options};
 pub use report::{Action, Change, Drift, OutputChange, Plan, Run, Tally};
 pub use step::{Effect, Order, Requests, Setup, Step};
 pub use validate::validate;
 
-use crate::copy::Listing;
-use crate::model::{Address, Diagnostic, Diagnostics, Fingerprint, Kind, Output, Project, Selector, did_you_mean};
+use crate::model::{Address, Diagnostics, Fingerprint, Output, Project};
 use crate::objects::Objects;
-use crate::state::State;
+use crate::state::{State, TableRecord};
 use crate::stores::Stores;
 use crate::stores::relational::{Catalog, Reference};
 use world::World;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Options {
-    pub goal: Goal,
-    pub targets: Vec<Selector>,
-    pub excludes: Vec<Selector>,
-    pub replace: Vec<Selector>,
-    /// `-data=false`.
-    pub skip_data: bool,
-    pub allow_data_loss: bool,
-    pub parallelism: usize,
-    /// Of a saved plan: the only pipelines that may run, and the only files that they may see.
-    #[serde(skip)]
-    pub reviewed: Option<BTreeMap<Address, Listing>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Goal {
-    #[default]
-    Converge,
-    Destroy,
-    RefreshOnly,
-}
 
 /// A plan to show, and the steps that carry it out.
 pub struct Proposal {
@@ -157,32 +138,12 @@ pub async fn plan(
     planner.finish()
 }
 
-impl Planner<'_> {
-    fn check_selectors(&mut self) {
-        let Options { targets, excludes, replace, .. } = self.options;
-        let known = || self.world.project.addresses().chain(self.prior.state.addresses());
-        for selector in targets.iter().chain(excludes).chain(replace) {
-            if selector.column.is_some() || !known().any(|address| selector.covers(address)) {
-                let nearest = did_you_mean(&selector.to_string(), known().map(Address::to_string));
-                self.problems.push(Diagnostic::error(
-                    "No such resource",
-                    format!("{selector} names no resource or module.{nearest}"),
-                ));
-            }
-        }
-        if let Some(schema) = replace.iter().find(|selector| matches!(selector.resource, Some((Kind::Schema, _)))) {
-            self.problems.push(Diagnostic::error(
-                "Cannot replace a schema",
-                format!("{schema} only says where things live. Name its tables instead."),
-            ));
-        }
-        if !targets.is_empty() || !excludes.is_empty() {
-            let detail =
-                "-target or -exclude is set, so this plan may not hold every change. Run a whole plan afterwards.";
-            self.problems.push(Diagnostic::warning("Resource targeting is in effect", detail));
-        }
-    }
+/// Whether a schema is still declared, and still points at this place.
+fn points_at(project: &Project, schema: &Address, place: &str) -> bool {
+    project.schemas.get(schema).is_some_and(|schema| schema.store.place() == place)
+}
 
+impl Planner<'_> {
     /// Reads the catalogue of each database that the plan touches.
     async fn observe(&mut self) {
         let recorded = self
@@ -198,13 +159,8 @@ impl Planner<'_> {
         self.problems.append(self.world.observe(recorded.into_iter().chain(declared), self.options.parallelism).await);
     }
 
-    /// Whether the table's schema is still declared, and still points where the table is.
-    fn is_reachable(&self, record: &crate::state::TableRecord) -> bool {
-        self.world
-            .project
-            .schemas
-            .get(&record.declared.schema)
-            .is_some_and(|schema| schema.store.place() == record.place)
+    fn is_reachable(&self, record: &TableRecord) -> bool {
+        points_at(self.world.project, &record.declared.schema, &record.place)
     }
 
     async fn converge(&mut self) {
@@ -234,6 +190,11 @@ impl Planner<'_> {
             effect,
             rebinding: Default::default(),
         }
+    }
+
+    fn add(&mut self, change: Change, effect: Effect) {
+        self.steps.push(self.step(&change, effect));
+        self.plan.changes.push(change);
     }
 
     fn finish(mut self) -> Result<Proposal, Diagnostics> {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use super::{Action, Change};
 use crate::model::{Address, Diagnostic, Diagnostics, Moved, Project, Removed, Result, Selector, Table, TableShape};
 use crate::state::State;
@@ -75,6 +77,16 @@ impl Prior<'_> {
             run,
             registration: None,
         }
+    }
+
+    /// The change from one description of a resource, if it has one yet, to another.
+    pub fn change_between(&self, address: &Address, before: Option<Value>, after: Value) -> Change {
+        let action = match &before {
+            None => Action::Create,
+            Some(before) if *before == after => Action::None,
+            Some(_) => Action::Update,
+        };
+        Change { before, after: Some(after), ..self.change(address, action) }
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::graph::{Graph, Source};
+use super::graph::Graph;
+use super::reads::Source;
 use crate::model::{Diagnostic, Pipeline, Project, Schema};
 
 pub fn check(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diagnostic> {
     let target = &project.schemas[&project.tables[&pipeline.to].schema];
-    let sources = graph.reads.get(&pipeline.address).into_iter().flat_map(|reads| &reads.sources);
-    let schemas = sources.map(|source| match source {
+    let schemas = graph.sources(&pipeline.address).iter().map(|source| match source {
         Source::Declared(table) => &project.tables[table].schema,
         Source::Live { schema, .. } => schema,
     });

@@ -9,7 +9,7 @@ use super::describe::describe_pipeline;
 use super::observation::Observation;
 use super::registered::when_it_runs;
 use super::runs::{delivery_note, notes, route, run};
-use super::{Action, Change, Effect, Order, Planner};
+use super::{Action, Effect, Order, Planner};
 use crate::copy::{Copier, Trigger};
 use crate::model::{Address, Diagnostic, Diagnostics, Mode, Pipeline, Result};
 
@@ -32,10 +32,6 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn is_replaced(&self, address: &Address) -> bool {
-        self.options.replace.iter().any(|selector| selector.covers(address))
-    }
-
     /// A ledger beside the state goes by its target's address, which cannot tell that two lead to one table.
     fn note_on_former_place(&self, copier: &Copier) -> Option<String> {
         let (pipeline, state) = (&copier.job.pipeline, self.prior.state);
@@ -52,21 +48,15 @@ impl Planner<'_> {
         let Observation { copier, ledger_of, input, was_emptied, is_unknown, managed } = observation;
         let (job, pipeline) = (&copier.job, &copier.job.pipeline);
         let address = &pipeline.address;
-        let (before, after) =
-            (self.prior.state.pipelines.get(address).map(describe_pipeline), describe_pipeline(pipeline));
-        let action = before
-            .as_ref()
-            .map_or(Action::Create, |before| if *before == after { Action::None } else { Action::Update });
-        let mut change = Change { before, after: Some(after), ..self.prior.change(address, action) };
-        managed.amend(pipeline, self.prior.state.pipelines.get(address), &mut change);
+        let recorded = self.prior.state.pipelines.get(address);
+        let mut change =
+            self.prior.change_between(address, recorded.map(describe_pipeline), describe_pipeline(pipeline));
+        managed.amend(pipeline, recorded, &mut change);
         self.plan.drift.extend(managed.drift.clone());
         let (action, is_own) = (change.action, !pipeline.is_run_by_datahub());
         let starts_over = is_own && (is_unknown || self.outlook(&pipeline.to).is_fresh);
         let registers = pipeline.is_registered() && (action != Action::None || starts_over);
-        if pipeline.is_registered()
-            && action == Action::None
-            && self.options.replace.iter().any(|it| it.resource.is_some() && it.covers(address))
-        {
+        if pipeline.is_registered() && action == Action::None && self.is_replaced_by_name(address) {
             let detail =
                 format!("`apply` only registers {address}. To load again, use `syncform run {address} -again`.");
             return Err(Diagnostic::error("Cannot replace", detail));
@@ -115,18 +105,8 @@ impl Planner<'_> {
                 is_upkeep: change.run.is_none(),
             });
         }
-        self.steps.push(self.step(
-            &change,
-            Effect::Pipeline {
-                record: pipeline.clone().into(),
-                copier: Arc::clone(&copier),
-                ledger_of,
-                order,
-                registers,
-                managed: managed.into(),
-            },
-        ));
-        self.plan.changes.push(change);
+        let (record, copier) = (pipeline.clone().into(), Arc::clone(&copier));
+        self.add(change, Effect::Pipeline { record, copier, ledger_of, order, registers, managed: managed.into() });
         Ok(())
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use super::describe::{describe_pipeline, describe_record, describe_schema};
-use super::{Action, Change, Effect, Goal, Planner, moves};
-use crate::model::{Address, Diagnostic, Diagnostics, Kind, Table};
+use super::{Action, Change, Effect, Goal, Planner, Step, folders, moves};
+use crate::model::{Address, Diagnostic, Diagnostics, Kind, Project, Result, Table};
 use crate::state::TableRecord;
-use crate::stores::relational::{Database, Migration, Privilege, Surroundings};
 
 /// What the configuration, or the command, says of a resource's data.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,39 +15,35 @@ enum Consent {
     Unsaid,
 }
 
-/// The resources that leave the state, and what each needs to know of the others.
-struct Leaving {
-    addresses: Vec<Address>,
-    /// The tables that are to be dropped, by place and quoted name.
-    dropped: HashMap<(String, String), Address>,
-    /// The tables that stay declared, by place and name.
-    declared: HashMap<(String, String), Vec<Address>>,
-}
-
-impl Leaving {
-    fn new(planner: &Planner<'_>, addresses: Vec<Address>) -> Self {
-        let (project, stores) = (planner.world.project, &planner.world.stores);
-        let (mut dropped, mut declared) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
-        for record in addresses.iter().filter_map(|address| planner.prior.state.tables.get(address)) {
-            let table = &record.declared;
-            let goes = moves::removal(project, &table.address, None).map_or(!record.adopted, |removed| removed.destroy);
-            if let Some(database) = stores.database(&table.schema).filter(|_| goes && !table.external) {
-                dropped.insert((record.place.clone(), database.dialect.table(&table.name)), table.address.clone());
-            }
+impl Consent {
+    fn of(project: &Project, address: &Address) -> Self {
+        match moves::removal(project, address, None) {
+            Some(removed) if removed.destroy => Self::Destroy,
+            Some(_) => Self::Forget,
+            None => Self::Unsaid,
         }
-        if planner.options.goal != Goal::Destroy && !addresses.is_empty() {
-            for table in project.tables.values() {
-                declared
-                    .entry((stores.place(&table.schema), table.name.clone()))
-                    .or_default()
-                    .push(table.address.clone());
-            }
-        }
-        Self { addresses, dropped, declared }
     }
 }
 
-pub fn protected(address: &Address) -> Diagnostic {
+/// The resources that leave the state, and what each needs to know of the others.
+#[derive(Default)]
+struct Leaving {
+    addresses: Vec<Address>,
+    /// The tables that are to be dropped, by place and quoted live name.
+    dropped: HashMap<(String, String), Address>,
+    /// The tables that stay declared, by place and live name.
+    declared: HashMap<(String, String), Vec<Address>>,
+}
+
+/// `-replace` drops a table too.
+pub fn check_unprotected(table: &Table, prior: Option<&TableRecord>) -> Result<()> {
+    if table.lifecycle.prevent_destroy || prior.is_some_and(|prior| prior.declared.lifecycle.prevent_destroy) {
+        return Err(protected(&table.address).at(table.site.block.clone()));
+    }
+    Ok(())
+}
+
+fn protected(address: &Address) -> Diagnostic {
     let detail = format!(
         "{address} has `prevent_destroy`, which the state remembers. To destroy it, first apply it with `prevent_destroy = false`."
     );
@@ -57,24 +52,60 @@ pub fn protected(address: &Address) -> Diagnostic {
 
 impl Planner<'_> {
     pub(super) async fn plan_removals(&mut self) {
-        let project = self.world.project;
-        let destroys = self.options.goal == Goal::Destroy;
-        let leaving = self
-            .prior
-            .state
-            .addresses()
-            .filter(|address| self.scope.contains(address) && (destroys || !project.declares(address)));
-        let leaving = Leaving::new(self, leaving.cloned().collect());
+        let (project, leaving) = (self.world.project, self.leaving());
         for address in &leaving.addresses {
             let removed = moves::removal(project, address, None);
-            let consent = removed
-                .map_or(Consent::Unsaid, |removed| if removed.destroy { Consent::Destroy } else { Consent::Forget });
             let site = removed.map(|removed| &removed.site).or(project.meta(address).map(|(_, site)| site));
-            if let Err(problems) = self.plan_removal(address, consent, &leaving).await {
-                self.problems
-                    .0
-                    .extend(problems.0.into_iter().map(|problem| problem.at(site.and_then(|site| site.block.clone()))));
+            if let Err(problems) = self.plan_removal(address, Consent::of(project, address), &leaving).await {
+                let block = site.and_then(|site| site.block.clone());
+                self.problems.0.extend(problems.0.into_iter().map(|problem| problem.at(block.clone())));
             }
+        }
+    }
+
+    fn leaving(&self) -> Leaving {
+        let (project, stores, state) = (self.world.project, &self.world.stores, self.prior.state);
+        let destroys = self.options.goal == Goal::Destroy;
+        let addresses = state.addresses().filter(|it| self.scope.contains(it) && (destroys || !project.declares(it)));
+        let mut leaving = Leaving { addresses: addresses.cloned().collect(), ..Leaving::default() };
+        if !destroys && !leaving.addresses.is_empty() {
+            for table in project.tables.values() {
+                let identity = (stores.place(&table.schema), self.live_name(table).to_owned());
+                leaving.declared.entry(identity).or_default().push(table.address.clone());
+            }
+        }
+        for record in leaving.addresses.iter().filter_map(|address| state.tables.get(address)) {
+            let (table, consent) = (&record.declared, Consent::of(project, &record.declared.address));
+            let may_go = consent == Consent::Destroy || (consent == Consent::Unsaid && !record.adopted);
+            let goes = may_go && table.sql.is_none() && self.why_untouchable(record, &leaving).is_none();
+            if let Some(database) = stores.database(&table.schema).filter(|_| goes) {
+                let quoted = database.dialect.table(self.live_name(table));
+                leaving.dropped.insert((record.place.clone(), quoted), table.address.clone());
+            }
+        }
+        leaving
+    }
+
+    /// A database may ignore the case of a name.
+    fn live_name<'t>(&'t self, table: &'t Table) -> &'t str {
+        self.world.live(table).map_or(&table.name, |live| &live.name)
+    }
+
+    /// Why a table cannot be dropped, even with consent.
+    fn why_untouchable(&self, record: &TableRecord, leaving: &Leaving) -> Option<String> {
+        let (table, project) = (&record.declared, self.world.project);
+        if table.address.kind == Kind::Function {
+            Some("it only names a function".to_owned())
+        } else if table.external {
+            Some("it is external".to_owned())
+        } else if !self.is_reachable(record) {
+            Some(format!("no schema points at {}", record.place))
+        } else if project.schemas[&table.schema].read_only {
+            Some("its schema is read-only".to_owned())
+        } else {
+            let namesakes = leaving.declared.get(&(record.place.clone(), self.live_name(table).to_owned()))?;
+            let successor = namesakes.iter().find(|other| project.tables[*other].files == table.files)?;
+            Some(format!("{successor} declares it"))
         }
     }
 
@@ -128,7 +159,7 @@ impl Planner<'_> {
             Effect::DeleteFiles(files) => change.notes.push(format!("every data file in {} is deleted", files.url())),
             _ => {}
         }
-        let step = super::Step { after, ..self.step(&change, effect) };
+        let step = Step { after, ..self.step(&change, effect) };
         self.steps.push(step);
         self.plan.changes.push(change);
         Ok(())
@@ -143,18 +174,11 @@ impl Planner<'_> {
         after: &mut Vec<Address>,
     ) -> Result<Result<Effect, String>, Diagnostics> {
         let (table, project) = (&record.declared, self.world.project);
-        let namesakes = leaving.declared.get(&(record.place.clone(), table.name.clone())).into_iter().flatten();
-        let successor = namesakes.map(|other| &project.tables[other]).find(|other| other.files == table.files);
-        let untouchable = match () {
-            () if table.sql.is_some() || table.stream.is_some() => return Ok(Ok(Effect::Forget)),
-            () if consent == Consent::Forget => return Ok(Err("its `removed` block says to keep it".to_owned())),
-            () if table.address.kind == Kind::Function => Some("it only names a function".to_owned()),
-            () if table.external => Some("it is external".to_owned()),
-            () if !self.is_reachable(record) => Some(format!("no schema points at {}", record.place)),
-            () if project.schemas[&table.schema].read_only => Some("its schema is read-only".to_owned()),
-            () => successor.map(|other| format!("{} declares it", other.address)),
-        };
-        match (untouchable, consent) {
+        if table.sql.is_some() || table.stream.is_some() {
+            return Ok(Ok(Effect::Forget));
+        }
+        match (self.why_untouchable(record, leaving), consent) {
+            (_, Consent::Forget) => return Ok(Err("its `removed` block says to keep it".to_owned())),
             (Some(why), Consent::Destroy) => {
                 let detail =
                     format!("{} cannot be dropped, since {why}. Change that, or say `destroy = false`.", table.address);
@@ -171,7 +195,7 @@ impl Planner<'_> {
         }
         if let Some(files) = self.world.stores.files(table)? {
             let mut staying = project.tables.values().filter(|_| self.options.goal != Goal::Destroy);
-            if let Some(inner) = staying.find(|other| super::folders::holds(project, table, other)) {
+            if let Some(inner) = staying.find(|other| folders::holds(project, table, other)) {
                 let detail = format!(
                     "The files of {} are among those of {}. Move them, or say `destroy = false`.",
                     inner.address, table.address
@@ -196,7 +220,7 @@ impl Planner<'_> {
         if let Some(service) = self.world.stores.service(&table.schema) {
             return Ok(Ok(self.service_removal(record, &service, loss).await?));
         }
-        let live = self.world.catalogs.get(&table.schema).and_then(|catalog| catalog.table(&table.name)).cloned();
+        let live = self.world.live(table).cloned();
         let (Some(database), Some(live)) = (self.world.stores.database(&table.schema).cloned(), live) else {
             return Ok(Ok(Effect::Forget));
         };
@@ -209,42 +233,5 @@ impl Planner<'_> {
         });
         let migration = self.plan_drop(&database, table, &live.name, &surroundings, loss).await?;
         Ok(Ok(Effect::DropTable { schema: table.schema.clone(), migration }))
-    }
-
-    /// `loss` is the refusal if the table has rows, or `None` with consent.
-    pub(super) async fn plan_drop(
-        &mut self,
-        database: &Database,
-        table: &Table,
-        name: &str,
-        surroundings: &Surroundings,
-        loss: Option<String>,
-    ) -> Result<Migration, Diagnostics> {
-        let quoted = database.dialect.table(name);
-        let keys = surroundings.incoming.iter().filter(|key| key.child != quoted);
-        let views = surroundings.dependents.iter().filter(|dependent| dependent.column.is_none());
-        let mut referrers = keys
-            .map(|key| format!("A foreign key of {}", key.child))
-            .chain(views.map(|view| format!("The {} {}", view.kind, view.name)));
-        if let Some(referrer) = referrers.next() {
-            let detail = format!("{referrer} refers to {name}. Remove that first.");
-            return Err(Diagnostic::error("Cannot destroy", detail).into());
-        }
-        let checks: Vec<_> = loss
-            .map(|detail| database.no_data(name, None, Diagnostic::error("Dropping a table needs consent", detail)))
-            .into_iter()
-            .collect();
-        let failures = Diagnostics(database.failures(&checks).await?);
-        if failures.has_errors() {
-            return Err(failures);
-        }
-        self.need(table, Privilege::Drop, name);
-        self.need_to_check(table, &checks, name);
-        Ok(Migration {
-            from: Some(name.to_owned()),
-            checks,
-            statements: vec![database.drop_table(name)],
-            ..Migration::default()
-        })
     }
 }

@@ -3,12 +3,34 @@
 use std::collections::HashMap;
 
 use super::graph::Graph;
+use super::{folders, hooks, managed, networks};
 use crate::cast::DateFormat;
 use crate::formats::{self, Field, Layout};
 use crate::model::{Diagnostic, Diagnostics, Kind, Mode, Pipeline, Project, Schema, Store, Table};
 use crate::stores::stream::Generator;
 
+/// Reports a problem of one pipeline: the attribute at fault, a summary and the detail.
+pub type Objector<'a> = dyn FnMut(&str, &str, String) + 'a;
+
 pub fn check(project: &Project, graph: &Graph, problems: &mut Diagnostics) {
+    check_tables(project, problems);
+    for pipeline in project.pipelines.values() {
+        let target = &project.tables[&pipeline.to];
+        let schema = &project.schemas[&target.schema];
+        let mut object = |attribute: &str, summary: &str, detail: String| {
+            problems.push(Diagnostic::error(summary, detail).at(pipeline.site.of(attribute)));
+        };
+        check_target(pipeline, target, schema, &mut object);
+        check_periods(project, pipeline, &mut object);
+        check_other_writers(project, graph, pipeline, &mut object);
+        check_sources(project, graph, pipeline, &mut object);
+        hooks::check(pipeline, target, schema, &mut object);
+        problems.0.extend(networks::check(project, graph, pipeline));
+    }
+    managed::check(project, problems);
+}
+
+fn check_tables(project: &Project, problems: &mut Diagnostics) {
     let mut seen = HashMap::<_, &Table>::new();
     // A function may be named once for each way to invoke it.
     for table in project.tables.values().filter(|table| table.address.kind != Kind::Function) {
@@ -36,20 +58,9 @@ pub fn check(project: &Project, graph: &Graph, problems: &mut Diagnostics) {
             problems.push(Diagnostic::error("Two blocks for one table", detail).at(table.site.of("name")));
         }
     }
-    for pipeline in project.pipelines.values() {
-        problems.0.extend(objections(project, graph, pipeline));
-        problems.0.extend(super::networks::check(project, graph, pipeline));
-    }
-    super::managed::check(project, problems);
 }
 
-fn objections(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diagnostic> {
-    let target = &project.tables[&pipeline.to];
-    let schema = &project.schemas[&target.schema];
-    let mut found = Vec::new();
-    let mut object = |attribute: &str, summary: &str, detail: String| {
-        found.push(Diagnostic::error(summary, detail).at(pipeline.site.of(attribute)))
-    };
+fn check_target(pipeline: &Pipeline, target: &Table, schema: &Schema, object: &mut Objector<'_>) {
     if schema.read_only {
         object(
             "to",
@@ -88,14 +99,6 @@ fn objections(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diag
             );
         }
     }
-    let runs_sql = target.is_in_database() || schema.store.kind() == "maxcompute";
-    if !runs_sql && (!pipeline.before_sql.is_empty() || !pipeline.after_sql.is_empty()) {
-        object(
-            if pipeline.before_sql.is_empty() { "after_sql" } else { "before_sql" },
-            "Hooks need a database",
-            format!("{} is in no database that could run SQL. Remove `before_sql` and `after_sql`.", target.address),
-        );
-    }
     if (target.stream.is_some() || target.address.kind != Kind::Table) && pipeline.mode != Mode::Append {
         object("mode", "Rows cannot change", format!("{} can only be appended to. Remove `mode`.", target.address));
     }
@@ -106,10 +109,16 @@ fn objections(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diag
         );
         object("to", "Folder is never ready", detail);
     }
+}
+
+fn check_periods(project: &Project, pipeline: &Pipeline, object: &mut Objector<'_>) {
     let calendar =
         |pipeline: &Pipeline| Some(pipeline.schedule.as_ref()?.period.map(|length| (length, pipeline.zone())));
-    for earlier in
-        pipeline.schedule.iter().flat_map(|schedule| &schedule.after).map(|address| &project.pipelines[address])
+    for earlier in pipeline
+        .schedule
+        .iter()
+        .flat_map(|schedule| &schedule.after)
+        .filter_map(|address| project.pipelines.get(address))
     {
         if calendar(earlier) != calendar(pipeline) {
             let detail = format!(
@@ -119,27 +128,9 @@ fn objections(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diag
             object("after", "Pipelines do not share their periods", detail);
         }
     }
-    let periods = ["period_start", "period_end", "period_date"].into_iter().filter(|_| pipeline.period().is_some());
-    for name in pipeline.params.keys().map(String::as_str).chain(periods) {
-        for (attribute, hooks) in [("before_sql", &pipeline.before_sql), ("after_sql", &pipeline.after_sql)] {
-            let ends_there = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || "_$".contains(c));
-            if hooks.iter().any(|sql| sql.split(&format!("${name}")).skip(1).any(ends_there)) {
-                object(
-                    attribute,
-                    "Hooks have no parameters",
-                    format!(
-                        "A hook goes to the database as it is written, so ${name} means nothing there. Use `replace_where`, or a ${{…}} template."
-                    ),
-                );
-            }
-        }
-    }
-    if let Some(statement) = pipeline.before_sql.iter().find(|sql| empties(sql, &target.name)) {
-        let detail = format!(
-            "`{statement}` would erase rows that the ledger records as loaded. Use `mode = \"replace\"`, which is also atomic."
-        );
-        object("before_sql", "Hook empties the target", detail);
-    }
+}
+
+fn check_other_writers(project: &Project, graph: &Graph, pipeline: &Pipeline, object: &mut Objector<'_>) {
     // Slices are for the user to keep apart; a writer with none could land in any.
     let replaces_slice = |pipeline: &Pipeline| pipeline.replace_where.is_some();
     let others = graph.writers[&pipeline.to]
@@ -153,18 +144,16 @@ fn objections(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diag
     if let Some(rival) = rivals.next().filter(|_| pipeline.mode == Mode::Replace) {
         let detail = format!(
             "This would delete the rows that {} writes to {}. Give each a `replace_where` of its own, or a table of its own.",
-            rival.address, target.address
+            rival.address, pipeline.to
         );
         object("mode", "Replace beside another writer", detail);
     }
-    for source in graph
-        .reads
-        .get(&pipeline.address)
-        .into_iter()
-        .flat_map(|reads| reads.declared())
-        .map(|address| &project.tables[address])
-    {
-        if source.address != target.address && super::folders::holds(project, source, target) {
+}
+
+fn check_sources(project: &Project, graph: &Graph, pipeline: &Pipeline, object: &mut Objector<'_>) {
+    let target = &project.tables[&pipeline.to];
+    for source in graph.tables_read_by(&pipeline.address).map(|address| &project.tables[address]) {
+        if source.address != target.address && folders::holds(project, source, target) {
             let detail = format!(
                 "The files of {} would lie where {} is read from, so the pipeline would load its own output. Move one `location`.",
                 target.address, source.address
@@ -177,38 +166,6 @@ fn objections(project: &Project, graph: &Graph, pipeline: &Pipeline) -> Vec<Diag
                 source.address
             );
             object("from", "Nothing to generate", detail);
-        }
-    }
-    found
-}
-
-/// Whether SQL truncates or drops the table, or deletes from it with no condition.
-fn empties(sql: &str, table: &str) -> bool {
-    let name = format!(r#"(?:\S+\.)?[`"\[]?{}[`"\]]?"#, regex::escape(table));
-    let wipe = format!(
-        r"(?:truncate(?:\s+table)?(?:\s+only)?|drop\s+table(?:\s+if\s+exists)?)\s+(?:[^;]*,\s*)?{name}(?:[\s,;]|$)"
-    );
-    let delete = format!(r"delete\s+from\s+{name}(?:\s+where\s+(?:true|1(?:\s*=\s*1)?))?\s*(?:;|$)");
-    regex::Regex::new(&format!(r"(?i)\b(?:{wipe}|{delete})")).is_ok_and(|pattern| pattern.is_match(sql))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::empties;
-
-    #[test]
-    fn hooks_that_empty_the_target_are_recognised() {
-        for sql in [
-            "TRUNCATE t",
-            "truncate table shop.`t`;",
-            "DELETE FROM \"t\"",
-            "select 1; delete from t where 1=1",
-            "TRUNCATE a, t CASCADE",
-        ] {
-            assert!(empties(sql, "t"), "{sql}");
-        }
-        for sql in ["TRUNCATE t2", "DELETE FROM t WHERE id < 0", "DELETE FROM other"] {
-            assert!(!empties(sql, "t"), "{sql}");
         }
     }
 }

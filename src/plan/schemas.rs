@@ -50,8 +50,7 @@ impl Planner<'_> {
         let (before, after) = (before.as_ref().map(describe_schema), Some(describe_schema(&record)));
         let mut change = Change { before, after, statements, ..self.prior.change(address, action) };
         let setup = self.plan_whitelist(schema, &record, &mut change).await?.or(creation);
-        self.steps.push(self.step(&change, Effect::Schema { record, setup }));
-        self.plan.changes.push(change);
+        self.add(change, Effect::Schema { record, setup });
         Ok(())
     }
 

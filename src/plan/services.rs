@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::describe::describe_shape;
-use super::tables::Outlook;
+use super::tables::{Outlook, left_behind};
 use super::world::not_created;
 use super::{Action, Change, Effect, Planner, Requests, drift, moves, removals};
 use crate::model::{Diagnostic, Diagnostics, Result, Table, TableShape};
@@ -46,9 +46,7 @@ impl Planner<'_> {
         let requests = [edits, requests].concat();
         let mut requests = Requests { service, table: table.clone(), requests, must_be_empty: None };
         if is_replaced {
-            if table.lifecycle.prevent_destroy || prior.is_some_and(|prior| prior.declared.lifecycle.prevent_destroy) {
-                return Err(located(removals::protected(&table.address)).into());
-            }
+            removals::check_unprotected(table, prior)?;
             let loss =
                 format!("-replace would delete {}, which holds data. To consent, add -allow-data-loss.", table.name);
             let deletion = deletion(&requests.service, table, (!self.options.allow_data_loss).then_some(loss));
@@ -74,9 +72,7 @@ impl Planner<'_> {
             (change.action, change.imports) = (Action::Replace, false);
         }
         (change.statements, change.renames) = (requests.statements(), renames);
-        if let Some(former) = self.prior.state.tables.get(&table.address).filter(|_| prior.is_none()) {
-            change.notes.push(format!("{} at {} is left as it is, and forgotten", former.declared.name, former.place));
-        }
+        change.notes.extend(self.prior.state.tables.get(&table.address).filter(|_| prior.is_none()).map(left_behind));
 
         self.bind(derived.as_ref().unwrap_or(table), &shape);
         let (is_fresh, is_changing) = (kept.is_none(), !requests.requests.is_empty());
@@ -84,8 +80,7 @@ impl Planner<'_> {
         self.outlooks.insert(table.address.clone(), outlook);
         let adopted = !is_fresh && prior.is_none_or(|prior| prior.adopted);
         let record = self.new_record(table.clone(), Some(shape), adopted).into();
-        self.steps.push(self.step(&change, Effect::Requests { requests: requests.into(), record: Some(record) }));
-        self.plan.changes.push(change);
+        self.add(change, Effect::Requests { requests: requests.into(), record: Some(record) });
         Ok(())
     }
 

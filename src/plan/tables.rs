@@ -1,8 +1,8 @@
 //! Plans one declared table: create it, adopt it, alter it or only map it.
 
-use super::describe::{describe_record, describe_shape};
-use super::{Action, Change, Effect, Planner, declare, drift};
-use crate::model::{Address, Diagnostic, Diagnostics, Table, TableShape, did_you_mean};
+use super::describe::describe_shape;
+use super::{Action, Change, Effect, Planner, drift};
+use crate::model::{Address, Diagnostic, Diagnostics, Table, TableShape};
 use crate::state::TableRecord;
 use crate::stores::relational::{Database, Migration};
 
@@ -25,6 +25,11 @@ pub struct Planned {
     pub migration: Option<Migration>,
     /// A new table with the columns of the pipeline that fills it.
     pub complete: Option<Table>,
+}
+
+/// The note for a block that now means another table.
+pub fn left_behind(old: &TableRecord) -> String {
+    format!("{} at {} is left as it is, and forgotten", old.declared.name, old.place)
 }
 
 impl<'a> Planner<'a> {
@@ -61,49 +66,13 @@ impl<'a> Planner<'a> {
         if let Some(service) = self.world.stores.service(&table.schema) {
             return self.plan_in_service(table, service).await;
         }
-        let mut waits_for = None;
-        let mut planned = if self.world.bind_virtual(table).await? {
-            self.plan_declaration(table).await?
-        } else {
-            let (Some(database), Some(catalog)) =
-                (self.world.stores.database(&table.schema).cloned(), self.world.catalogs.get(&table.schema))
-            else {
-                return Ok(());
-            };
-            let renamer = |name: &String| self.vacated.get(&(table.schema.clone(), name.clone()));
-            let former = self.former_name(table).cloned();
-            let renamed = former.as_ref().filter(|former| renamer(former) == Some(&table.address));
-            waits_for = renamer(&table.name).cloned();
-            let live = catalog.table(renamed.unwrap_or(&table.name)).filter(|_| waits_for.is_none()).cloned();
-            // With both names live, the block now means the other table.
-            let is_repointed =
-                renamed.is_none() && former.as_ref().is_some_and(|former| catalog.table(former).is_some());
-            let prior = self.record_of(table).filter(|record| {
-                !is_repointed && record.observed.is_some() && (former.is_some() || record.declared.name == table.name)
-            });
-            let is_same_table = |prior: &&TableRecord| {
-                live.as_ref().is_none_or(|live| live.name.eq_ignore_ascii_case(&prior.declared.name))
-            };
-            self.plan
-                .drift
-                .extend(prior.filter(is_same_table).and_then(|prior| drift::drift(prior, live.as_ref(), true)));
-            let is_replaced = self.options.replace.iter().any(|selector| selector.covers(&table.address));
-            let planned = match live {
-                _ if table.external => Some(self.plan_mapping(&database, table, live, prior)?),
-                Some(live) if live.view => {
-                    let detail =
-                        format!("{} is a view, which cannot be managed as a table. Set `external = true`.", live.name);
-                    return Err(Diagnostic::error("Not a table", detail).at(table.site.of("name")).into());
-                }
-                Some(live) if !is_replaced => {
-                    Some(self.plan_alteration(&database, table, live, prior, former.filter(|_| !is_repointed)).await?)
-                }
-                live => self.plan_creation(&database, table, live, prior).await?,
-            };
-            let Some(planned) = planned else { return Ok(()) };
-            planned
+        let planned = match self.world.bind_virtual(table).await? {
+            true => Some(self.plan_declaration(table).await?),
+            false => self.plan_in_database(table).await?,
         };
-        self.note_what_is_left_behind(table, &mut planned);
+        let Some(mut planned) = planned else { return Ok(()) };
+        let note = self.note_on_former_table(table, &planned);
+        planned.change.notes.extend(note);
         let Planned { change, record, migration, complete } = planned;
         if !change.statements.is_empty() && self.world.project.schemas[&table.schema].read_only {
             let detail = format!(
@@ -120,10 +89,49 @@ impl<'a> Planner<'a> {
             migration => Effect::Table { record: record.into(), migration },
         };
         let mut step = self.step(&change, effect);
-        step.after.extend(waits_for);
+        step.after.extend(self.renamer(table, &table.name).cloned());
         self.steps.push(step);
         self.plan.changes.push(change);
         Ok(())
+    }
+
+    /// The table that gives up a name in this one's schema.
+    fn renamer(&self, table: &Table, name: &str) -> Option<&Address> {
+        self.vacated.get(&(table.schema.clone(), name.to_owned()))
+    }
+
+    /// `None` if its database or its pipeline is at fault, which has been reported.
+    async fn plan_in_database(&mut self, table: &Table) -> Result<Option<Planned>, Diagnostics> {
+        let (Some(database), Some(catalog)) =
+            (self.world.stores.database(&table.schema).cloned(), self.world.catalogs.get(&table.schema))
+        else {
+            return Ok(None);
+        };
+        let former = self.former_name(table).cloned();
+        let renamed = former.as_ref().filter(|former| self.renamer(table, former) == Some(&table.address));
+        let is_vacated = self.renamer(table, &table.name).is_some();
+        let live = catalog.table(renamed.unwrap_or(&table.name)).filter(|_| !is_vacated).cloned();
+        // With both names live, the block now means the other table.
+        let is_repointed = renamed.is_none() && former.as_ref().is_some_and(|former| catalog.table(former).is_some());
+        let prior = self.record_of(table).filter(|record| {
+            !is_repointed && record.observed.is_some() && (former.is_some() || record.declared.name == table.name)
+        });
+        let is_same_table = |prior: &&TableRecord| {
+            live.as_ref().is_none_or(|live| live.name.eq_ignore_ascii_case(&prior.declared.name))
+        };
+        self.plan.drift.extend(prior.filter(is_same_table).and_then(|prior| drift::drift(prior, live.as_ref(), true)));
+        match live {
+            _ if table.external => self.plan_mapping(&database, table, live, prior).map(Some),
+            Some(live) if live.view => {
+                let detail =
+                    format!("{} is a view, which cannot be managed as a table. Set `external = true`.", live.name);
+                Err(Diagnostic::error("Not a table", detail).at(table.site.of("name")).into())
+            }
+            Some(live) if !self.is_replaced(&table.address) => {
+                self.plan_alteration(&database, table, live, prior, former.filter(|_| !is_repointed)).await.map(Some)
+            }
+            live => self.plan_creation(&database, table, live, prior).await,
+        }
     }
 
     fn is_recorded(&self, record: &TableRecord) -> bool {
@@ -143,86 +151,20 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// `-replace` of a module passes over the tables that cannot be replaced. Naming one is a mistake.
-    fn check_not_replaced(&self, table: &Table) -> Result<(), Diagnostic> {
-        if self.options.replace.iter().any(|selector| selector.resource.is_some() && selector.covers(&table.address)) {
-            let detail =
-                format!("{} is never dropped and created. Name the pipeline that fills it instead.", table.address);
-            return Err(Diagnostic::error("Cannot replace", detail).at(table.site.block.clone()));
-        }
-        Ok(())
-    }
-
-    fn note_what_is_left_behind(&self, table: &Table, planned: &mut Planned) {
-        let Some(old) =
-            self.prior.state.tables.get(&table.address).filter(|old| old.observed.is_some() && !old.declared.external)
-        else {
-            return;
-        };
-        if old.place != planned.record.place || (old.declared.name != table.name && planned.change.imports) {
-            planned
-                .change
-                .notes
-                .push(format!("{} at {} is left as it is, and forgotten", old.declared.name, old.place));
-        }
+    fn note_on_former_table(&self, table: &Table, planned: &Planned) -> Option<String> {
+        let old = self
+            .prior
+            .state
+            .tables
+            .get(&table.address)
+            .filter(|old| old.observed.is_some() && !old.declared.external)?;
+        let is_another =
+            old.place != planned.record.place || (old.declared.name != table.name && planned.change.imports);
+        is_another.then(|| left_behind(old))
     }
 
     pub(super) fn new_record(&self, declared: Table, observed: Option<TableShape>, adopted: bool) -> TableRecord {
         TableRecord { place: self.world.stores.place(&declared.schema), adopted, declared, observed }
-    }
-
-    /// A file table or `sql` table is only a way to read what is there.
-    async fn plan_declaration(&mut self, table: &Table) -> Result<Planned, Diagnostics> {
-        self.check_not_replaced(table)?;
-        self.check_layout(table).await?;
-        let record = self.new_record(table.clone(), None, false);
-        let (before, after) = (self.record_of(table).map(describe_record), describe_record(&record));
-        let action = before
-            .as_ref()
-            .map_or(Action::Create, |before| if *before == after { Action::None } else { Action::Update });
-        let mut change = Change { before, after: Some(after), ..self.prior.change(&table.address, action) };
-        if action == Action::Create && self.world.graph.shaper(self.world.project, table).is_some() {
-            change.after = self
-                .world
-                .endpoint(&table.address)
-                .await?
-                .map(|derived| describe_shape(table, &derived.shape))
-                .or(change.after);
-        }
-        Ok(Planned { change, record, migration: None, complete: None })
-    }
-
-    fn plan_mapping(
-        &mut self,
-        database: &Database,
-        table: &Table,
-        live: Option<TableShape>,
-        prior: Option<&TableRecord>,
-    ) -> Result<Planned, Diagnostics> {
-        self.check_not_replaced(table)?;
-        let Some(live) = live else {
-            let nearest = did_you_mean(&table.name, &self.world.catalogs[&table.schema].names);
-            let detail = format!(
-                "{} has no table \"{}\", and an external table is never created.{nearest}",
-                table.schema.sql_name(),
-                table.name
-            );
-            return Err(Diagnostic::error("External table not found", detail).at(table.site.of("name")).into());
-        };
-        let mismatches = declare::check_mapping(table, &live, Some(database));
-        if mismatches.has_errors() {
-            return Err(mismatches);
-        }
-        self.bind(table, &live);
-        self.outlooks.insert(table.address.clone(), Outlook { live_name: live.name.clone(), ..Outlook::default() });
-        let change = self.compare(table, prior, &live, &live);
-        let adopted = prior.is_none_or(|prior| prior.adopted);
-        Ok(Planned {
-            change,
-            record: self.new_record(table.clone(), Some(live), adopted),
-            migration: None,
-            complete: None,
-        })
     }
 
     /// The change of a table that exists, but for its statements.
@@ -252,13 +194,7 @@ impl<'a> Planner<'a> {
             return self.prior.change(&table.address, Action::None);
         }
         let (before, after) = (describe(formerly, live), describe(table, desired));
-        let action = if before == after { Action::None } else { Action::Update };
-        Change {
-            imports: prior.is_none(),
-            before: Some(before),
-            after: Some(after),
-            ..self.prior.change(&table.address, action)
-        }
+        Change { imports: prior.is_none(), ..self.prior.change_between(&table.address, Some(before), after) }
     }
 
     /// Reports what the database would refuse about a shape, unless the live table shows that it does not.

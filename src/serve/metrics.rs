@@ -24,6 +24,14 @@ struct Figures {
     last_success: u64,
 }
 
+impl Figures {
+    fn succeed(&mut self, counts: Counts, is_commit: bool) {
+        self.counts += counts;
+        self.commits += u64::from(is_commit);
+        (self.is_failing, self.last_success) = (false, chrono::Utc::now().timestamp() as u64);
+    }
+}
+
 type Reading = fn(&Figures) -> u64;
 
 const SERIES: [(&str, &str, Reading); 8] = [
@@ -41,17 +49,14 @@ impl Metrics {
     pub fn count(&self, address: &Address, event: &Event<'_>) {
         let mut all = self.0.lock().expect("no holder panics");
         let figures = all.entry(address.clone()).or_default();
-        let counts = match event {
-            Event::Delivered { counts } => *counts,
-            Event::Copied { summary, .. } => summary.map(|summary| summary.counts).unwrap_or_default(),
-            Event::Failed { .. } => return (figures.failures, figures.is_failing) = (figures.failures + 1, true),
-            Event::Reading { shards } => return figures.shards = shards.len() as u64,
-            Event::Stopped => return figures.is_failing = false,
-            Event::Started | Event::Copying { .. } | Event::Waiting { .. } => return,
-        };
-        figures.counts += counts;
-        figures.commits += u64::from(counts != Counts::default() || matches!(event, Event::Copied { .. }));
-        (figures.is_failing, figures.last_success) = (false, chrono::Utc::now().timestamp() as u64);
+        match event {
+            Event::Delivered { counts } => figures.succeed(*counts, *counts != Counts::default()),
+            Event::Copied { summary, .. } => figures.succeed(summary.map(|it| it.counts).unwrap_or_default(), true),
+            Event::Failed { .. } => (figures.failures, figures.is_failing) = (figures.failures + 1, true),
+            Event::Reading { shards } => figures.shards = shards.len() as u64,
+            Event::Stopped => figures.is_failing = false,
+            Event::Started | Event::Copying { .. } | Event::Waiting { .. } => {}
+        }
     }
 
     /// Answers on a thread of its own until the process ends. Returns the address, whose port may have been 0.

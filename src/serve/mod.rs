@@ -1,5 +1,7 @@
 //! Runs what `apply` has registered: connectors, and pipelines with a schedule.
 
+mod applied;
+mod attempts;
 mod backoff;
 mod connector;
 mod managed;
@@ -12,59 +14,15 @@ mod supervisor;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use applied::Applied;
 pub use metrics::Metrics;
 pub use status::{Condition, ShardStatus, Status};
 pub use supervisor::follow_applies;
 
-use crate::copy::{Copier, Meter, RunContext, Summary};
-use crate::model::{Address, Diagnostic, Diagnostics, Period, Pipeline, Project, Result};
-use crate::plan::Graph;
-use crate::state::Backend;
-use crate::stores::{Counts, Stores};
-
-/// The project as it was last applied.
-pub struct Applied {
-    pub project: Project,
-    /// The folder's, which gives only secrets.
-    pub configured: Project,
-    /// Registered work that cannot run, since the folder's schemas are not where it was applied.
-    pub stranded: Vec<Address>,
-    pub stores: Arc<Stores>,
-    pub backend: Backend,
-}
-
-impl Applied {
-    /// Each after those that it depends on.
-    pub fn pipelines(&self) -> Vec<&Pipeline> {
-        Graph::new(&self.project, &mut Diagnostics::default())
-            .order
-            .iter()
-            .filter_map(|address| self.project.pipelines.get(address))
-            .collect()
-    }
-
-    pub fn why_stranded(address: &Address) -> Diagnostic {
-        let detail = format!(
-            "{address} was applied to schemas at other addresses than this folder and its variables give. \
-             Undo the edit, or apply it."
-        );
-        Diagnostic::error("Schema has moved", detail)
-    }
-
-    pub fn report_stranded(&self, observer: &dyn Observer) {
-        for address in &self.stranded {
-            observer.notice(address, Event::Failed { problem: &Self::why_stranded(address), retry_in: None });
-        }
-    }
-
-    /// Binds a pipeline to its tables as they are now. The period defaults to the last closed one.
-    pub async fn copier(&self, address: &Address, period: Option<Period>) -> Result<Arc<Copier>> {
-        let Self { project, configured, stores, backend, .. } = self;
-        let pipeline = Pipeline { period, ..project.pipelines[address].clone() };
-        let bound = crate::plan::applied_copier(project, configured, pipeline, stores, backend.objects()).await;
-        bound.map_err(|problems| problems.sorted().pop().expect("a failure has a reason"))
-    }
-}
+use crate::copy::{Meter, RunContext, Summary};
+use crate::model::{Address, Diagnostic, Period, Pipeline, Result};
+use crate::state::Lock;
+use crate::stores::Counts;
 
 pub enum Event<'a> {
     Started,
@@ -130,6 +88,20 @@ impl Worker<'_> {
             None => self.follow_schedule().await,
         }
         self.notice(Event::Stopped);
+    }
+
+    /// Keeps the runs of one pipeline apart, across processes and machines.
+    async fn lock(&self) -> Result<Lock> {
+        let take = |timeout| self.applied.backend.lock_runs_of(&self.pipeline.address, timeout);
+        let wait = async {
+            if let Ok(lock) = take(Duration::ZERO).await {
+                return Ok(lock);
+            }
+            self.notice(Event::Waiting { what: "another run of it" });
+            take(Duration::MAX).await
+        };
+        let interrupted = || Err(Diagnostic::error("Interrupted", "Nothing was changed."));
+        self.context.cancel.run_until_cancelled(wait).await.unwrap_or_else(interrupted)
     }
 
     /// Returns early if the worker is cancelled.

@@ -1,16 +1,14 @@
 //! Runs a pipeline for each tick of its schedule, or for each period that has closed.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
 use super::backoff::Backoff;
 use super::{Event, Worker};
-use crate::copy::{Calendar, Meter, Trigger};
+use crate::copy::{Calendar, Trigger};
 use crate::model::{Address, Diagnostic, Period, Pipeline, Result};
-use crate::state::Lock;
 
 /// How often a pipeline looks whether those that it comes after have run.
 const RECHECK: Duration = Duration::from_secs(3);
@@ -79,7 +77,6 @@ impl Worker<'_> {
     /// Runs now for these periods, or for the last closed one, whatever the schedule says.
     pub async fn run_on_request(&self, periods: Option<Vec<Period>>, again: bool) -> Result<()> {
         let periods = periods.map_or(vec![self.pipeline.period()], |periods| periods.into_iter().map(Some).collect());
-        let lock = self.lock().await?;
         let runs = async {
             let copier = self.applied.copier(&self.pipeline.address, None).await?;
             let finished = copier.open_calendar().await?.finished;
@@ -104,13 +101,10 @@ impl Worker<'_> {
             }
             Ok(())
         };
-        let outcome = runs.await;
-        lock.release().await;
-        outcome
+        self.under_lock(runs).await
     }
 
     async fn run_round(&self, round: &mut Round) -> Result<()> {
-        let lock = self.lock().await?;
         let runs = async {
             let copier = self.applied.copier(&self.pipeline.address, None).await?;
             let waited_for = round.waits_for.take();
@@ -136,9 +130,7 @@ impl Worker<'_> {
             }
             Ok(())
         };
-        let outcome = runs.await;
-        lock.release().await;
-        outcome
+        self.under_lock(runs).await
     }
 
     /// An interruption is no failure of the pipeline.
@@ -151,18 +143,11 @@ impl Worker<'_> {
         }
     }
 
-    /// Keeps the runs of one pipeline apart, across processes and machines.
-    pub(super) async fn lock(&self) -> Result<Lock> {
-        let take = |timeout| self.applied.backend.lock_runs_of(&self.pipeline.address, timeout);
-        let wait = async {
-            if let Ok(lock) = take(Duration::ZERO).await {
-                return Ok(lock);
-            }
-            self.notice(Event::Waiting { what: "another run of it" });
-            take(Duration::MAX).await
-        };
-        let interrupted = || Err(Diagnostic::error("Interrupted", "Nothing was changed."));
-        self.context.cancel.run_until_cancelled(wait).await.unwrap_or_else(interrupted)
+    async fn under_lock(&self, runs: impl Future<Output = Result<()>>) -> Result<()> {
+        let lock = self.lock().await?;
+        let outcome = runs.await;
+        lock.release().await;
+        outcome
     }
 
     /// The first pipeline in `after` that has not finished this period, or has not run for its own latest tick.
@@ -180,65 +165,5 @@ impl Worker<'_> {
             }
         }
         Ok(None)
-    }
-
-    async fn run_with_retries(&self, period: Option<Period>, trigger: Trigger) -> Result<()> {
-        let retries = self.pipeline.schedule.as_ref().map_or(0, |schedule| schedule.retries);
-        let (mut backoff, name) = (Backoff::default(), period.map(|period| period.to_string()));
-        loop {
-            // A retry goes on from where the attempt before it ended.
-            let resumes = backoff.failures > 0 && self.has_unfinished_run(period).await;
-            match self.run_in_time(period, if resumes { Trigger::Now } else { trigger }).await {
-                Ok(rejected) => {
-                    self.update_note(|note| {
-                        (note.last_run, note.failure, note.rejected) =
-                            (Some(Utc::now()), None, note.rejected + rejected);
-                        note.failed_periods.retain(|failed, _| Some(failed) != name.as_ref());
-                    })
-                    .await;
-                    return Ok(());
-                }
-                Err(problem) if self.context.cancel.is_cancelled() => return Err(problem),
-                Err(problem) if u64::from(backoff.failures) < retries => {
-                    let pause = backoff.after_failure();
-                    self.notice(Event::Failed { problem: &problem, retry_in: Some(pause) });
-                    self.pause(pause).await;
-                }
-                Err(problem) => {
-                    let message = self.observer.message(&problem);
-                    match name {
-                        Some(name) => self.update_note(|note| drop(note.failed_periods.insert(name, message))).await,
-                        None => self.note_failure(&problem, BTreeSet::new()).await,
-                    }
-                    return Err(problem);
-                }
-            }
-        }
-    }
-
-    async fn has_unfinished_run(&self, period: Option<Period>) -> bool {
-        let calendar = async { self.applied.copier(&self.pipeline.address, period).await?.calendar().await };
-        let name = period.map(|period| period.to_string()).unwrap_or_default();
-        calendar.await.is_ok_and(|calendar| !calendar.finished.contains(&name))
-    }
-
-    /// Returns how many rows were rejected.
-    async fn run_in_time(&self, period: Option<Period>, trigger: Trigger) -> Result<u64> {
-        let limit = self.pipeline.schedule.as_ref().and_then(|schedule| schedule.timeout_seconds);
-        let run = async {
-            let (copier, meter) = (self.applied.copier(&self.pipeline.address, period).await?, Arc::<Meter>::default());
-            self.notice(Event::Copying { period, meter: &meter });
-            copier.run(trigger, None, &meter, self.context).await
-        };
-        let summary =
-            tokio::time::timeout(limit.map_or(Duration::MAX, Duration::from_secs), run).await.map_err(|_| {
-                let detail = format!(
-                    "The run took longer than its `timeout` of {} seconds. What it had finished is kept.",
-                    limit.unwrap_or(0)
-                );
-                Diagnostic::error("Run timed out", detail)
-            })??;
-        self.notice(Event::Copied { period, summary: summary.as_ref() });
-        Ok(summary.map_or(0, |summary| summary.counts.rejected))
     }
 }

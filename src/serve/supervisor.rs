@@ -41,8 +41,7 @@ pub async fn follow_applies(
                 Ok(Some((version, applied))) => {
                     (followed, has_complained) = (version, false);
                     applied.report_stranded(observer);
-                    let (graph, applied) =
-                        (Graph::new(&applied.project, &mut Diagnostics::default()), Rc::new(applied));
+                    let (graph, applied) = (Graph::ignoring_problems(&applied.project), Rc::new(applied));
                     let served = applied.project.pipelines.values().filter(|pipeline| pipeline.is_served());
                     let wanted: BTreeMap<_, _> = served
                         .map(|it| (it.address.clone(), definition(&applied.project, &graph, &it.address)))

@@ -18,20 +18,17 @@ use super::zone;
 
 /// DataFusion's own rules insert its casts, so these go before them and after.
 pub fn analyzer_rules() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
-    let mut rules = Analyzer::new().rules;
-    rules.insert(0, Arc::new(Rewrite { name: "follow_zone", rewrite: zone::follow_zone }));
-    rules.insert(
-        1,
-        Arc::new(Rewrite { name: "match_operands", rewrite: |expr, schema, _| match_operands(expr, schema) }),
-    );
-    rules
-        .insert(2, Arc::new(Rewrite { name: "keep_digits", rewrite: |expr, schema, _| Ok(keep_digits(expr, schema)) }));
-    rules.push(Arc::new(Rewrite { name: "cast_in_zone", rewrite: zone::cast_in_zone }));
-    rules.push(Arc::new(Rewrite {
-        name: "check_operations",
-        rewrite: |expr, schema, _| check_operations(expr, schema),
-    }));
-    rules
+    let before = [
+        Rewrite { name: "follow_zone", rewrite: zone::follow_zone },
+        Rewrite { name: "match_operands", rewrite: |expr, schema, _| match_operands(expr, schema) },
+        Rewrite { name: "keep_digits", rewrite: |expr, schema, _| Ok(keep_digits(expr, schema)) },
+    ];
+    let after = [
+        Rewrite { name: "cast_in_zone", rewrite: zone::cast_in_zone },
+        Rewrite { name: "check_operations", rewrite: |expr, schema, _| check_operations(expr, schema) },
+    ];
+    let rule = |rewrite: Rewrite| Arc::new(rewrite) as Arc<dyn AnalyzerRule + Send + Sync>;
+    before.map(rule).into_iter().chain(Analyzer::new().rules).chain(after.map(rule)).collect()
 }
 
 #[derive(Debug)]
@@ -47,7 +44,7 @@ impl AnalyzerRule for Rewrite {
     }
 
     fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
-        let zone = config.execution.time_zone.as_deref().unwrap_or(zone::UTC);
+        let zone = config.execution.time_zone.as_ref().map_or(zone::UTC, |zone| zone.as_str());
         let rewritten = plan.transform_up_with_subqueries(|node| {
             let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
             let node = node.map_expressions(|expr| {

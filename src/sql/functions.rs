@@ -13,7 +13,7 @@ use sha1::{Digest, Sha1};
 
 use crate::cast::{self, DateFormat, Rules};
 use crate::lang;
-use crate::model::ColumnType;
+use crate::model::{ColumnType, hex_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Function {
@@ -104,7 +104,7 @@ impl ScalarUDFImpl for Own {
         Ok(ColumnarValue::Array(match self.0 {
             Function::ToText => to_text(&values, &rules)?,
             Function::FromText => {
-                let zone = call.config_options.execution.time_zone.as_ref().and_then(|name| name.parse().ok());
+                let zone = call.config_options.execution.time_zone.as_ref().and_then(|zone| zone.as_str().parse().ok());
                 convert(&texts()?, &column_type, &Rules { time_zone: zone.unwrap_or(Tz::UTC), ..rules })?
             }
             Function::CheckedNumber => {
@@ -112,7 +112,7 @@ impl ScalarUDFImpl for Own {
                     map_texts(&texts()?, |text| Some(text.trim()).filter(|it| !it.is_empty()).map(str::to_owned));
                 convert(&numbers, &ColumnType::Numeric, &rules).map(|_| numbers)?
             }
-            Function::Sha1 => map_texts(&texts()?, |text| Some(format!("{:x}", Sha1::digest(text)))),
+            Function::Sha1 => map_texts(&texts()?, |text| Some(hex_text(&Sha1::digest(text)))),
             Function::Reject => match texts()?.as_string::<i32>().iter().next() {
                 Some(reason) => return exec_err!("{}", reason.unwrap_or("rejected")),
                 None => new_null_array(&DataType::Null, 0),

@@ -1,7 +1,7 @@
 //! The functions that stand in for operations which could wrap or round.
 
-use crate::cast::{self, Converted, Rules};
-use crate::model::ColumnType;
+use std::sync::Arc;
+
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Decimal128Array};
 use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::compute::{CastOptions, cast_with_options, nullif, try_binary};
@@ -12,7 +12,9 @@ use datafusion::logical_expr::{
     ColumnarValue, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use datafusion::physical_expr_common::datum::apply;
-use std::sync::Arc;
+
+use crate::cast::{self, Converted, Rules};
+use crate::model::ColumnType;
 
 pub const WIDEN: &str = "widened";
 

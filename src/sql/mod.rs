@@ -1,5 +1,6 @@
 //! SQL over any schemas, planned and run by DataFusion.
 
+mod errors;
 mod exact;
 mod extremes;
 mod functions;
@@ -19,22 +20,25 @@ mod zone;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{DataFusionError, SchemaError, TableReference};
+use datafusion::common::{DataFusionError, TableReference};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::{SQLOptions, SessionState};
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
 
+pub use errors::explain;
 pub use lineage::Lineage;
 pub use provider::Feed;
 pub use row_program::RowProgram;
-pub use stages::{Inflow, Share, Stage};
+pub use stages::Stage;
+#[cfg(feature = "cluster")]
+pub use stages::{Inflow, Share};
 pub use text::{Sql, TableName, check_expression};
 
 /// A name in this SQL, where it is then exact.
 pub use crate::model::double_quote as quote;
-use crate::model::{Bindings, ColumnShape, ColumnType, Diagnostic, Predicate, Result, did_you_mean};
+use crate::model::{Bindings, ColumnShape, ColumnType, Diagnostic, Predicate, Result};
 
 /// A table that a query may read.
 #[derive(Clone, Debug)]
@@ -67,7 +71,7 @@ pub struct Query {
     columns: Vec<Vec<ColumnShape>>,
     references: Vec<TableReference>,
     reads_the_clock: bool,
-    share: Option<Share>,
+    share: Option<stages::Share>,
     pub outputs: Vec<Output>,
 }
 
@@ -98,8 +102,8 @@ impl Query {
         let plan = session.optimize(&planned).map_err(explain)?;
 
         let references: Vec<_> = relations.iter().map(|it| TableReference::partial(&*it.schema, &*it.name)).collect();
-        let output = |(position, (qualifier, field)): (usize, (Option<&TableReference>, _))| {
-            let name = datafusion::arrow::datatypes::Field::name(field);
+        let output = |(position, (qualifier, field)): (usize, (Option<&TableReference>, &FieldRef))| {
+            let name = field.name();
             let relation = references.iter().position(|reference| Some(reference) == qualifier);
             let source =
                 relation.and_then(|relation| relations[relation].columns.iter().find(|column| column.name == *name));
@@ -109,8 +113,7 @@ impl Query {
             let label = prepared.label(position).or(name.clone()).unwrap_or_else(|| format!("column {}", position + 1));
             Output { name, label, data_type, source, lineage: Lineage::of(&planned, position, &references) }
         };
-        let outputs =
-            planned.schema().iter().map(|(qualifier, field)| (qualifier, &**field)).enumerate().map(output).collect();
+        let outputs = planned.schema().iter().enumerate().map(output).collect();
         let reads_the_clock = calls_the_clock(&planned).map_err(explain)?;
         Ok(Self { session, plan, columns, references, reads_the_clock, share: None, outputs })
     }
@@ -184,56 +187,4 @@ pub async fn predicate(condition: &str, bindings: &Bindings, columns: &[ColumnSh
         let detail = "The condition must compare columns with constants of their own type, using =, <, >, BETWEEN, IN, IS NULL, AND, OR and NOT.";
         Diagnostic::error("Condition is too complex", detail)
     })
-}
-
-/// The message without DataFusion's wrappers and its requests for bug reports.
-pub fn reason(error: &DataFusionError) -> String {
-    let message = match error.find_root() {
-        DataFusionError::ArrowError(error, _) => error.to_string(),
-        other => other.message().into_owned(),
-    };
-    let message = message.split("\nThis issue was likely").next().unwrap_or_default();
-    let message = message.split("\n\tCandidate functions").next().unwrap_or_default();
-    if let Some((name, _)) =
-        message.split_once("Function ").and_then(|(_, rest)| rest.split_once(" failed to match any signature"))
-    {
-        return format!("The function {name} does not take arguments of these types. CAST them");
-    }
-    if let Some((_, rest)) = message.split_once("require unique expression names but the expression \"")
-        && let Some((first, _)) = rest.split_once("\" at position")
-    {
-        let name = first.rsplit_once(" AS ").map_or(first, |(_, alias)| alias);
-        // DataFusion's name for an expression is not what was written.
-        let clash =
-            if name.contains(['(', ')']) { "get the same name".to_owned() } else { format!("are both called {name}") };
-        return format!("Two columns of a SELECT {clash}. Give one another name with AS");
-    }
-    message.replace("Arrow error: ", "").trim().trim_end_matches('.').to_owned()
-}
-
-pub fn explain(error: DataFusionError) -> Diagnostic {
-    match error.find_root() {
-        DataFusionError::SchemaError(missing, _)
-            if let SchemaError::FieldNotFound { field, valid_fields } = &**missing =>
-        {
-            let names: Vec<_> = valid_fields.iter().map(|valid| valid.name.as_str()).collect();
-            let hint = Some(did_you_mean(&field.name, &names))
-                .filter(|hint| !hint.is_empty() && !names.contains(&field.name.as_str()));
-            let listing =
-                || if names.is_empty() { String::new() } else { format!(" The columns are {}.", names.join(", ")) };
-            Diagnostic::error(
-                "Unknown column",
-                format!("There is no column \"{}\".{}", field.flat_name(), hint.unwrap_or_else(listing)),
-            )
-        }
-        DataFusionError::ResourcesExhausted(_) => Diagnostic::error(
-            "Query needs more memory",
-            format!(
-                "This query cannot spill enough to disk. Raise {} (now {} MB), or filter earlier.",
-                spilling::MEMORY_VARIABLE,
-                spilling::memory_megabytes()
-            ),
-        ),
-        _ => Diagnostic::error("Invalid SQL", format!("{}.", reason(&error)).replace("?.", "?")),
-    }
 }

@@ -138,11 +138,16 @@ fn computed_names(query: &ast::Query) -> Option<BTreeSet<String>> {
     simple.then_some(names)
 }
 
+/// A function's name may be quoted.
+fn is_called(name: &ObjectName, function: &str) -> bool {
+    parts(name).join(".").eq_ignore_ascii_case(function)
+}
+
 /// A column, or its text.
 fn is_bare(expr: &Expr) -> bool {
     match expr {
         Expr::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
-            name.to_string().eq_ignore_ascii_case("to_text")
+            is_called(name, "to_text")
                 && matches!(list.args.first(), Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(first))) if is_bare(first))
         }
         _ => matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_)),
@@ -202,7 +207,7 @@ impl VisitorMut for Binder<'_> {
     /// `sum` wraps around silently, so its argument is widened first.
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
         if let Expr::Function(function) = expr
-            && function.name.to_string().eq_ignore_ascii_case("sum")
+            && is_called(&function.name, "sum")
             && let FunctionArguments::List(list) = &mut function.args
             && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] = &mut list.args[..]
         {

@@ -64,7 +64,7 @@ fn arrow_schema(columns: &[ColumnShape]) -> SchemaRef {
 
 pub fn request(
     columns: &[ColumnShape],
-    projection: Option<&Vec<usize>>,
+    projection: Option<&[usize]>,
     filters: &[Expr],
     limit: Option<usize>,
 ) -> ReadRequest {
@@ -96,7 +96,7 @@ impl TableProvider for SourceTable {
     async fn scan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
@@ -107,34 +107,39 @@ impl TableProvider for SourceTable {
         let request = request(&self.columns, projection, filters, limit);
         let schema = arrow_schema(&request.columns);
         slot.scans.lock().expect("no holder panics").push((schema.clone(), self.relation));
-        let scan = Scan { feed: Arc::clone(&slot.feed), relation: self.relation, request, schema: schema.clone() };
-        let partitions = vec![Arc::new(scan) as Arc<dyn PartitionStream>; slot.partitions];
+        let (feed, relation) = (Arc::clone(&slot.feed), self.relation);
+        let partitions = vec![Rows::partition(&schema, move || feed.rows(relation, request.clone())); slot.partitions];
         Ok(Arc::new(StreamingTableExec::try_new(schema, partitions, None, [], false, limit)?))
     }
 }
 
-struct Scan {
-    feed: Arc<dyn Feed>,
-    relation: usize,
-    request: ReadRequest,
+/// A partition whose rows come from a function.
+pub struct Rows {
     schema: SchemaRef,
+    start: Box<dyn Fn() -> BoxStream<'static, Result<RecordBatch>> + Send + Sync>,
 }
 
-impl fmt::Debug for Scan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Scan({})", self.relation)
+impl Rows {
+    pub fn partition(
+        schema: &SchemaRef,
+        start: impl Fn() -> BoxStream<'static, Result<RecordBatch>> + Send + Sync + 'static,
+    ) -> Arc<dyn PartitionStream> {
+        Arc::new(Self { schema: Arc::clone(schema), start: Box::new(start) })
     }
 }
 
-impl PartitionStream for Scan {
+impl fmt::Debug for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Rows")
+    }
+}
+
+impl PartitionStream for Rows {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        Box::pin(RecordBatchStreamAdapter::new(
-            Arc::clone(&self.schema),
-            self.feed.rows(self.relation, self.request.clone()),
-        ))
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), (self.start)()))
     }
 }

@@ -10,7 +10,8 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 
-use super::{Query, provider, reason};
+use super::errors::reason;
+use super::{Query, provider};
 use crate::stores::{ReadRequest, values};
 
 pub struct RowProgram {
@@ -66,8 +67,12 @@ impl RowProgram {
                 }
                 LogicalPlan::TableScan(scan) if scan.fetch.is_none() => {
                     let program = |relation: usize| {
-                        let request =
-                            provider::request(&query.columns[relation], scan.projection.as_ref(), &scan.filters, None);
+                        let request = provider::request(
+                            &query.columns[relation],
+                            scan.projection.as_deref(),
+                            &scan.filters,
+                            None,
+                        );
                         Self { request, steps }
                     };
                     return Ok(query.relation_of(scan).map(program));

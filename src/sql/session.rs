@@ -56,7 +56,7 @@ pub fn new(relations: &[Relation], columns: &[Vec<ColumnShape>], bindings: &Bind
     catalogs.register_catalog(session.config_options().catalog.default_catalog.clone(), catalog);
     session.register_catalog_list(Arc::new(catalogs));
     if let Some(zone) = bindings.time_zone {
-        session.config_mut().options_mut().execution.time_zone = Some(zone.name().to_owned());
+        session.config_mut().options_mut().execution.time_zone = Some(zone.name().parse()?);
         let functions = session.scalar_functions().values();
         for function in
             Vec::from_iter(functions.filter_map(|it| it.inner().with_updated_config(session.config_options())))

@@ -6,22 +6,19 @@
 mod eligible;
 mod stage;
 
-use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result, internal_datafusion_err};
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
-use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use futures::stream::{self, BoxStream, StreamExt};
 
-use super::provider::{Feed, FeedSlot};
+use super::provider::{Feed, FeedSlot, Rows};
 use super::{Query, explain, session};
 use crate::model;
 use crate::stores::ReadRequest;
@@ -47,6 +44,7 @@ impl Query {
     }
 
     /// The query whose result is what one share sends on.
+    #[cfg(feature = "cluster")]
     pub fn for_share(&self, share: Share) -> Self {
         Self { share: Some(share), ..self.clone() }
     }
@@ -102,35 +100,15 @@ impl Share {
 /// A plan with the columns of `branch`, which reads what the branch has computed elsewhere.
 fn in_place_of(branch: &LogicalPlan, inflow: &Inflow) -> Result<LogicalPlan> {
     let schema = Arc::new(stage::unnamed(branch.schema().as_arrow()));
-    let gathered = Gathered { schema: Arc::clone(&schema), inflow: Arc::clone(inflow) };
-    let table = StreamingTable::try_new(Arc::clone(&schema), vec![Arc::new(gathered)])?;
+    let (inflow, own) = (Arc::clone(inflow), Arc::clone(&schema));
+    let gathered = Rows::partition(&schema, move || stage::received(&inflow, &own).boxed());
+    let table = StreamingTable::try_new(Arc::clone(&schema), vec![gathered])?;
     let scan = LogicalPlanBuilder::scan("gathered", provider_as_source(Arc::new(table)), None)?.build()?;
     let columns = branch.schema().iter().zip(schema.fields()).map(|((qualifier, named), unnamed)| {
         Expr::Column(Column::from_name(unnamed.name())).alias_qualified(qualifier.cloned(), named.name())
     });
     Projection::try_new_with_schema(columns.collect(), scan.into(), Arc::clone(branch.schema()))
         .map(LogicalPlan::Projection)
-}
-
-struct Gathered {
-    schema: SchemaRef,
-    inflow: Inflow,
-}
-
-impl fmt::Debug for Gathered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Gathered")
-    }
-}
-
-impl PartitionStream for Gathered {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        stage::received(&self.inflow, &self.schema)
-    }
 }
 
 /// For stages that are only looked at.

@@ -1,6 +1,6 @@
 //! Joins and aggregates give the rows that they give on one machine.
 
-use super::processes::{APPLY_JSON, Cluster, figures};
+use super::processes::{APPLY_JSON, Cluster, Process, figures};
 use crate::support::fixtures::{CSV, external, query, table};
 use crate::support::{Database, Engine, Lake, Project};
 
@@ -154,4 +154,21 @@ fn a_query_is_computed_again_when_an_executor_dies_in_any_stage() {
         assert_eq!((figures(&cluster.run(&shop.project, APPLY_JSON).ok()), shop.take_rows(0)), alone);
         assert_eq!(cluster.count("before_report").pop(), Some(1));
     }
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_job_that_stands_still_starts_over() {
+    let shop = Shop::new(&[BY_CITY], "channels = 2");
+    shop.project.apply();
+    let alone = shop.take_rows(0);
+    // It stays a member, and never tells the scheduler that its first piece is done.
+    let silent = [("FAILPOINTS", "cluster::before_verdict=pause")];
+    let cluster = Cluster::empty().with_executor(&shop.project, &silent).with_executor(&shop.project, &[]);
+    let mut apply = shop.project.command(&["apply", "-auto-approve", &format!("-cluster={}", cluster.address)]);
+    apply.env("FAILPOINTS", "cluster::impatient=return");
+    Process::start(apply).end().ok();
+    assert_eq!(shop.take_rows(0), alone);
+    assert_eq!((cluster.count("Computed")[0], cluster.count("Wrote")), (1, vec![0, 1]));
+    assert!(!cluster.scheduler.log().contains("has left"));
 }

@@ -16,6 +16,7 @@ fn results_are_exact() {
     let project = with_numbers();
     for (sql, expected) in [
         ("SELECT sum(big), sum(DISTINCT big) FROM lake.n", "18446744073709551614,9223372036854775807"),
+        ("SELECT \"sum\"(big) FROM lake.n", "18446744073709551614"),
         ("SELECT sum(big) OVER (ORDER BY id) FROM lake.n ORDER BY id DESC LIMIT 1", "18446744073709551614"),
         ("SELECT 0.1 + 0.2, 5 / 2, 7 % 4, 9007199254740993 + 0", "0.3,2,3,9007199254740993"),
         ("SELECT price * 2, ratio * 0.5 FROM lake.n WHERE ratio = 0.1", "2.0246913578,0.05"),

@@ -205,6 +205,20 @@ fn the_files_of_a_table_are_deleted_only_with_consent() {
 }
 
 #[test]
+fn a_table_that_another_block_takes_over_stays_and_so_does_its_parent() {
+    let database = sqlite();
+    let setup = Setup::with_people(&database);
+    setup.add(r#"table "pets" { schema = schema.db; column "owner" { type = "int" } }"#).apply();
+    database.sql("DROP TABLE pets; CREATE TABLE pets (owner int REFERENCES people (id) ON DELETE CASCADE)");
+    for name in ["pets", "PETS"] {
+        let heir = format!(r#"table "animals" {{ schema = schema.db; name = "{name}" }}"#);
+        setup.declare(&heir).add("removed { from = table.people; destroy = true }");
+        setup.plan().fails("refers to people");
+        setup.declare(PEOPLE).add(&heir).plan().ok().says("table.animals declares it").omits("DROP TABLE");
+    }
+}
+
+#[test]
 fn prevent_destroy_outlives_its_block() {
     let database = sqlite();
     let protected = PEOPLE.replace(AGE, &format!("{AGE}; lifecycle {{ prevent_destroy = 1 < 2 }}"));

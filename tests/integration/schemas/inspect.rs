@@ -1,7 +1,7 @@
 //! `inspect` prints a configuration that changes nothing.
 
 use super::setup::{exists, sqlite};
-use crate::support::{Database, Engine, Lake, Project, on_every_database, on_every_lake, setting};
+use crate::support::{Database, Engine, Lake, Outcome, Project, on_every_database, on_every_lake, setting};
 
 on_every_database!(a_database_made_by_hand_is_declared_as_it_is);
 on_every_lake!(a_folder_of_files_is_declared_and_can_be_queried);
@@ -93,7 +93,7 @@ fn a_folder_of_files_is_declared_and_can_be_queried(lake: &Lake) {
         if endpoint.is_some() {
             command.env("AWS_ACCESS_KEY_ID", setting("S3_KEY")).env("AWS_SECRET_ACCESS_KEY", setting("S3_SECRET"));
         }
-        crate::support::Outcome::from(command.output().unwrap()).ok()
+        Outcome::from(command.output().unwrap()).ok()
     };
     let arguments: Vec<_> = ["inspect", &lake.location].into_iter().chain(endpoint.as_deref()).collect();
     project.configure(&run(&arguments).says(r#"partition_by = ["dt"]"#).stdout);
@@ -103,6 +103,18 @@ fn a_folder_of_files_is_declared_and_can_be_queried(lake: &Lake) {
     let label = hcl.split('"').nth(3).unwrap();
     let sql = format!(r#"SELECT max(o.dt), sum(o.id) + max(e.id) FROM "{label}".orders o, "{label}".events e"#);
     run(&["query", "-format=csv", &sql]).says("2026-03-02,10");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_password_can_come_from_the_environment_under_any_scheme() {
+    let database = Database::new(Engine::MariaDb);
+    database.sql("CREATE TABLE people (id int)");
+    let server = database.server();
+    let url = format!("mariadb://{}@127.0.0.1:{}/{}", server.username(), server.port().unwrap(), database.name);
+    let project = Project::empty();
+    let output = project.command(&["inspect", &url]).env("SYNCFORM_PASSWORD", server.password().unwrap()).output();
+    Outcome::from(output.unwrap()).ok().says(r#"table "people""#).omits(server.password().unwrap());
 }
 
 #[test]

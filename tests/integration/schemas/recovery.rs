@@ -123,6 +123,7 @@ fn a_run_whose_lock_is_forced_cannot_save_its_state() {
     let id = conflict.split_whitespace().skip_while(|word| *word != "ID:").nth(1).unwrap();
     setup.run(&["force-unlock", "-force", "another"]).fails("Wrong lock ID");
     setup.run_with_input(&["force-unlock", id], "no\n").fails("Unlock cancelled");
+    setup.run_with_input(&["force-unlock", "-input=false", id], "yes\n").fails("add -force");
     setup.run_with_input(&["force-unlock", id], "yes\n").ok();
     approve(&mut holder);
     Outcome::of(holder).fails("State not saved");

@@ -23,7 +23,9 @@ fn topic_fan_out_delivers_to_mysql_parquet_and_an_index() {
         );
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    #[expect(deprecated, reason = "it is the provider that is built")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let count = async || client.get(format!("{search}/{name}/_count")).send().await?.text().await;
     wait_until("the index shows four documents", || runtime.block_on(count()).unwrap().contains("\"count\":4"));
     project.assert_converged();

@@ -186,6 +186,28 @@ fn an_unapplied_edit_of_a_schemas_zone_does_not_run() {
 }
 
 #[test]
+fn a_query_does_not_follow_an_unapplied_edit_of_its_sources_address() {
+    for declared in [String::new(), external("s", "origin")] {
+        let [applied, edited, target] = [(); 3].map(|()| Database::new(Engine::Sqlite));
+        applied.sql("CREATE TABLE s (id int); INSERT INTO s VALUES (1)");
+        edited.sql("CREATE TABLE s (id int); INSERT INTO s VALUES (2)");
+        target.sql("CREATE TABLE t (id int)");
+        let load = query("load", "SELECT id FROM origin.s", "t", "schedule = \"manual\"");
+        let project = Project::new(
+            &[applied.schema("origin"), declared, target.schema("db"), external("t", "db"), load].concat(),
+        );
+        project.converge();
+        project.edit(&applied.schema("origin"), &edited.schema("origin"));
+        project.run(&["run", "pipeline.load"]).fails("applied to today's schemas");
+        project.run(&["status", "-detailed-exitcode"]).exits(2).says("Undo the edit");
+        assert_eq!(target.sql("SELECT count(*) FROM t"), "0");
+        project.converge();
+        project.run(&["run", "pipeline.load"]).ok();
+        assert_eq!(target.sql("SELECT id FROM t"), "2");
+    }
+}
+
+#[test]
 fn edits_after_which_a_schedule_would_append_twice_or_never_are_refused() {
     let database = Database::new(Engine::Sqlite);
     let project = noting_days(&database, DAILY);
