@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::hcl::{Document, attributes, block};
+use super::hcl::{Document, attributes, block, comment};
 use super::marks;
 use crate::lang::quote;
 use crate::model::{Diagnostic, Diagnostics, Result, Span};
-
-const COMMENT_WIDTH: usize = 110;
 
 /// Names a block that has been declared.
 #[derive(Clone, Debug, PartialEq)]
@@ -206,17 +204,6 @@ impl Draft {
     }
 }
 
-fn comment(text: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| line.len() + word.len() < COMMENT_WIDTH) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(format!("# {word}")),
-        }
-    }
-    lines.join("\n") + "\n"
-}
-
 fn table_block(table: &Reference, schema: &Reference, body: TableBody, origin: &Span) -> Block {
     let name = body.name.filter(|name| *name != table.label);
     let mut lines = attributes(&json!({ "schema": schema.code(), "name": name }));
@@ -227,11 +214,6 @@ fn table_block(table: &Reference, schema: &Reference, body: TableBody, origin: &
     }
     let text = block(&format!("{} {}", table.kind, quote(&table.label)), &lines);
     Block { reference: table.clone(), text, origin: origin.clone() }
-}
-
-/// A block inside a table, such as `column "id" { … }`.
-pub fn nested(kind: &str, label: &str, settings: &Value) -> String {
-    block(&format!("{kind} {}", quote(label)), &attributes(settings))
 }
 
 pub fn holds_login(url: &str) -> bool {

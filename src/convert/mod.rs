@@ -9,6 +9,7 @@ mod fuzzing;
 mod hcl;
 mod live;
 mod marks;
+mod regexes;
 mod source;
 mod sql_text;
 

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::Job;
+use super::context::Live;
 use super::loading::Workspace;
-use super::rows::{Kind, Live};
-use super::{Extent, Job, Outline};
+use super::rows::Kind;
+use super::translation::{Extent, Outline};
 use crate::convert::draft::{Draft, Reference};
 use crate::model::{Diagnostic, Diagnostics, Project, Result, Table};
 use crate::sql::quote;
@@ -34,7 +36,7 @@ impl Job {
 }
 
 async fn ask_once(live: &mut Live, outline: &Outline, draft: &Draft) -> Result<(), Diagnostics> {
-    if outline.is_generated && outline.target.is_none() && outline.index.is_none() {
+    if outline.is_generated && outline.target.is_none() && outline.service_target.is_none() {
         return Ok(());
     }
     let (workspace, loaded) = Workspace::load(draft)?;
@@ -61,8 +63,9 @@ async fn fill(live: &mut Live, outline: &Outline, project: &Project, stores: &Ar
     if let Some((_, source)) = first.filter(|(_, source)| source.columns.is_empty()) {
         live.source = Some(columns(source, false, project, stores).await?);
     }
-    if let Some(index) = outline.index.as_ref().map(table) {
-        live.index = stores.service(&index.schema).expect("an index is in a service").inspect(index).await?;
+    if let Some(target) = outline.service_target.as_ref().map(table) {
+        let service = stores.service(&target.schema).expect("it is in a service");
+        live.service_target = service.inspect(target).await?;
     }
     if let Some(target) = &outline.target {
         live.target = Some(columns(table(target), true, project, stores).await?);

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use super::context::Context;
 use super::databases::{self, Connection, Engine, without_semicolon};
 use super::entry::{Entry, Object};
-use super::rows::{Context, Field, Kind, Source};
+use super::rows::{self, Field, Kind, Source};
 use super::select_list::name_columns;
 use crate::convert::draft::{Reference, TableBody};
 use crate::convert::sql_text;
@@ -33,7 +34,7 @@ pub fn read(engine: Engine, parameter: Entry, targets: &[Reference], context: &m
         && (listed.is_none() || plain_names.is_some())
         && let Some(tables) = whole_tables(&parts, split_by.as_deref(), targets, context)?
     {
-        let Some(names) = plain_names else { return Ok(Source::whole(tables, context.live)) };
+        let Some(names) = plain_names else { return Ok(Source::whole(tables, context.live.source.as_deref())) };
         return Ok(Source { tables, fields: Some(fields(&names, context)), ..Source::default() });
     }
 
@@ -63,7 +64,7 @@ pub fn read(engine: Engine, parameter: Entry, targets: &[Reference], context: &m
         Some(names) => {
             Source { tables, fields: Some(fields(names, context)), columns: Some(names.clone()), ..Source::default() }
         }
-        None => Source::whole(tables, context.live),
+        None => Source::whole(tables, context.live.source.as_deref()),
     };
     Ok(Source { columns: source.columns.filter(|_| are_alike || parts.len() == 1), ..source })
 }
@@ -138,7 +139,7 @@ fn whole_tables(
 }
 
 fn fields(names: &[String], context: &Context) -> Vec<Field> {
-    let field = |name: &String| match context.live.source.as_deref().and_then(|live| super::rows::find(live, name)) {
+    let field = |name: &String| match context.live.source.as_deref().and_then(|live| rows::find(live, name)) {
         Some((name, kind)) => Field::column(name, *kind),
         None => Field::column(name, Kind::Unknown),
     };

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
+use super::context::Context;
 use super::databases::{self, Connection, Engine};
 use super::entry::{Entry, Object};
 use super::hooks::Hooks;
-use super::rows::{Context, DatabaseTarget, Delivery, EmptyText, Target};
+use super::targets::{DatabaseTarget, Delivery, EmptyText, Target};
 use crate::convert::draft::Reference;
 use crate::convert::marks;
 use crate::model::Result;

@@ -6,8 +6,8 @@ use datafusion::sql::sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDiale
 use regex::Regex;
 use serde_json::json;
 
+use super::context::Context;
 use super::entry::{Entry, Object};
-use super::rows::Context;
 use crate::convert::draft::{Reference, TableBody, holds_login};
 use crate::convert::marks;
 use crate::model::Result;
@@ -103,7 +103,7 @@ impl<'a> Connection<'a> {
         let lower = url.to_lowercase();
         let has_zone = lower.contains("servertimezone=") || lower.contains("connectiontimezone=");
         let name = name.filter(|_| !holds_login(&url)).unwrap_or(kind.to_owned());
-        let password = self.plugin.written("password").map(Entry::text).transpose()?.filter(|it| !it.is_empty());
+        let password = self.plugin.written_text("password")?.filter(|it| !it.is_empty());
         let mut settings = context.draft.login(&name, &url, Some(self.plugin.require("username")?.text()?), password);
         let home = self.home()?;
         let session = self.plugin.items("session").into_iter().map(Entry::text).collect::<Result<Vec<_>>>()?;
@@ -153,7 +153,7 @@ impl<'a> Connection<'a> {
     /// The qualifier of a table that is written without one.
     pub fn home(self) -> Result<&'a str> {
         if self.warehouse == Some(Warehouse::Ads) {
-            return Ok(self.entry.require("schema")?.text()?.trim());
+            return self.entry.require_text("schema");
         }
         let url = self.entry.require("jdbcUrl")?.list()[0].text()?.trim();
         let [_, database, options] = URL.captures(url).map(|parts| parts.extract().1).unwrap_or_default();

@@ -2,11 +2,13 @@
 
 use serde_json::json;
 
+use super::context::Context;
 use super::databases;
 use super::entry::{Entry, Object};
 use super::places;
-use super::rows::{Context, DatabaseTarget, EmptyText, Field, Kind, Target};
-use crate::convert::draft::{Reference, TableBody};
+use super::rows::Field;
+use super::targets::{DatabaseTarget, EmptyText, Target};
+use crate::convert::draft::Reference;
 use crate::model::{ColumnShape, Result};
 
 const KEYS: &str = "endpoint accessId accessKey project topic column enableColumnConfig";
@@ -30,20 +32,18 @@ pub fn write<'a>(parameter: Entry<'a>, context: &mut Context) -> Result<Target<'
         Ok(live_field(&name, context).map_or(name, |field| field.name.clone()))
     };
     let listed = listed.map(|listed| listed.into_iter().map(name).collect::<Result<Vec<_>>>()).transpose()?;
-    let all = context.live.index.as_ref().map(|live| live.columns.iter().map(|field| field.name.clone()).collect());
+    let all =
+        context.live.service_target.as_ref().map(|live| live.columns.iter().map(|field| field.name.clone()).collect());
 
     let (schema, topic) = (schema(writer, context)?, writer.require("topic")?);
-    let name = topic.text()?.trim();
-    let body = TableBody { name: Some(name.to_owned()), settings: json!({ "external": true }), blocks: Vec::new() };
-    let topic = context.draft.database_table(&schema, name, body, &topic.span());
+    let topic = databases::external(&schema, topic.text()?.trim(), None, topic, context);
     Ok(Target::Topic(TopicTarget { topic, writer, columns: listed.or(all) }))
 }
 
 fn schema(writer: Object, context: &mut Context) -> Result<Reference> {
-    let text = |key| writer.require(key).and_then(Entry::text).map(str::trim);
-    let (project, [id, secret]) = (text("project")?, places::keys(writer, "datahub", context)?);
+    let (project, [id, secret]) = (writer.require_text("project")?, places::keys(writer, "datahub", context)?);
     let settings = json!({
-        "endpoint": text("endpoint")?,
+        "endpoint": writer.require_text("endpoint")?,
         "project": project,
         "access_key_id": id,
         "access_key_secret": secret,
@@ -53,16 +53,15 @@ fn schema(writer: Object, context: &mut Context) -> Result<Reference> {
 }
 
 fn live_field<'a>(name: &str, context: &Context<'a>) -> Option<&'a ColumnShape> {
-    context.live.index.as_ref()?.columns.iter().find(|field| field.name.eq_ignore_ascii_case(name))
+    context.live.service_target.as_ref()?.columns.iter().find(|field| field.name.eq_ignore_ascii_case(name))
 }
 
 impl TopicTarget<'_> {
     /// Spells the times that go into STRING fields as DataX does.
     pub fn arrange(self, fields: &mut Option<Vec<Field>>, context: &mut Context) -> Result<DatabaseTarget> {
         for (field, name) in fields.iter_mut().flatten().zip(self.columns.iter().flatten()) {
-            let is_time = matches!(field.kind, Kind::Date | Kind::Time | Kind::DateTime | Kind::Instant);
-            if is_time && live_field(name, context).is_some_and(|field| field.type_name == "string") {
-                *field = Field { sql: context.text_of(field, None, self.writer.entry)?, kind: Kind::Text };
+            if field.kind.is_temporal() && live_field(name, context).is_some_and(|field| field.type_name == "string") {
+                context.spell(field, None, self.writer.entry)?;
             }
         }
         Ok(DatabaseTarget {

@@ -132,6 +132,12 @@ impl<'a> Entry<'a> {
         })
     }
 
+    /// The same, where DataX has further choices, to which `detail` is the answer.
+    pub fn supported_choice<T: Copy>(self, choices: &[(&str, T)], detail: &str) -> Result<T> {
+        self.fixed()?;
+        self.choice(choices).map_err(|_| self.unsupported(detail))
+    }
+
     /// A single value is a list of one.
     pub fn list(self) -> Vec<Self> {
         match &self.node.value {
@@ -181,6 +187,16 @@ impl<'a> Object<'a> {
             let place = self.written(key).unwrap_or(self.entry);
             place.error("Missing key", format!("{} needs a value for \"{key}\". Add one.", self.entry.key))
         })
+    }
+
+    /// Without the blanks around it.
+    pub fn require_text(self, key: &str) -> Result<&'a str> {
+        Ok(self.require(key)?.text()?.trim())
+    }
+
+    /// Text in which blanks count.
+    pub fn written_text(self, key: &str) -> Result<Option<&'a str>> {
+        self.written(key).map(Entry::text).transpose()
     }
 
     pub fn read<T>(self, key: &str, read: impl FnOnce(Entry<'a>) -> Result<T>) -> Result<Option<T>> {

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::context::Context;
 use super::databases::{Connection, without_semicolon};
 use super::entry::Entry;
 use super::json::{Json, Node};
-use super::rows::{Context, Remark};
 use super::slices::Slice;
+use super::targets::Remark;
 use crate::convert::marks;
 use crate::model::Result;
 

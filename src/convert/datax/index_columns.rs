@@ -1,9 +1,11 @@
 //! How `elasticsearchwriter` makes a document, and its id, of a record's fields.
 
-use super::super::sql_text::literal;
+use super::context::{Context, needs_connection};
 use super::entry::{Entry, Object};
-use super::rows::{Context, Field, Kind, needs_connection};
+use super::rows::{Field, Kind};
 use super::settings::date_pattern;
+use crate::convert::regexes;
+use crate::convert::sql_text::literal;
 use crate::model::{Argument, Result};
 use crate::stores::elasticsearch::ID_COLUMN;
 
@@ -138,9 +140,7 @@ impl<'a> Column<'a> {
             ("date", _) => self.instant(field),
             ("binary", Kind::Text) => Ok(format!("decode({sql}, 'base64')")),
             ("binary", Kind::Unknown) => Err(needs_connection(place, "Text for a binary field is read as base64")),
-            ("keyword" | "text" | "string", Kind::Date | Kind::Time | Kind::DateTime | Kind::Instant) => {
-                context.text_of(field, None, place)
-            }
+            ("keyword" | "text" | "string", kind) if kind.is_temporal() => context.text_of(field, None, place),
             _ => Ok(sql.clone()),
         }
     }
@@ -163,17 +163,9 @@ impl<'a> Column<'a> {
     }
 }
 
-/// DataX takes it for a regular expression. One that matches only itself is the text without its backslashes.
+/// DataX takes it for a regular expression. Only one that matches a single text can be converted.
 fn splitter(writer: Object) -> Result<String> {
     let Some(entry) = writer.written("splitter") else { return Ok(DEFAULT_SPLITTER.to_owned()) };
-    let (pattern, mut text) = (entry.fixed()?, String::new());
-    let mut chars = pattern.chars();
-    while let Some(c) = chars.next() {
-        let plain = match c {
-            '\\' => chars.next().filter(char::is_ascii_punctuation),
-            _ => Some(c).filter(|c| !".$|()[{^?*+".contains(*c)),
-        };
-        text.push(plain.ok_or_else(|| entry.invalid("plain text, with a backslash before any of .$|()[{^?*+"))?);
-    }
-    if text.is_empty() { Err(entry.invalid("at least one character")) } else { Ok(text) }
+    let rule = "plain text that is not empty, with a backslash before any of .$|()[{^?*+";
+    regexes::fixed_text(&entry.fixed()?).ok_or_else(|| entry.invalid(rule))
 }

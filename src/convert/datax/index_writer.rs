@@ -2,11 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use super::super::draft::{Reference, TableBody, nested};
+use super::context::Context;
 use super::entry::{Entry, Object};
 use super::index_columns::Document;
 use super::json::Json;
-use super::rows::{Context, Target};
+use super::targets::Target;
+use crate::convert::draft::{Reference, TableBody};
+use crate::convert::hcl::nested;
 use crate::model::{Result, TableShape};
 use crate::stores::elasticsearch::ID_COLUMN;
 
@@ -46,7 +48,7 @@ pub fn write<'a>(parameter: Entry<'a>, context: &mut Context) -> Result<Target<'
     let truncate = writer.get("truncate").or(writer.get("cleanup"));
     let truncate = if truncate.map(Entry::flag).transpose()? == Some(true) { truncate } else { None };
 
-    let (name, live) = (writer.require("index")?, context.live.index.as_ref());
+    let (name, live) = (writer.require("index")?, context.live.service_target.as_ref());
     let kept = live.filter(|_| truncate.is_none() || context.staging.is_none());
     let mut columns = document.columns();
     for (name, type_name) in columns.iter_mut().filter(|(_, type_name)| !type_name.ends_with("[]")) {

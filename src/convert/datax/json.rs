@@ -41,6 +41,15 @@ pub fn parse(source: &SourceText, warnings: &mut Diagnostics) -> Result<Node> {
     }
 }
 
+pub fn for_each_scalar(node: &mut Node, visit: &mut impl FnMut(&mut String, &Range<usize>)) {
+    match &mut node.value {
+        Json::Null => {}
+        Json::Scalar(text) => visit(text, &node.range),
+        Json::List(items) => items.iter_mut().for_each(|item| for_each_scalar(item, visit)),
+        Json::Object(members) => members.iter_mut().for_each(|member| for_each_scalar(&mut member.node, visit)),
+    }
+}
+
 struct Parser<'a> {
     source: &'a SourceText,
     at: usize,

@@ -2,12 +2,15 @@
 
 use serde_json::json;
 
+use super::context::{Context, needs_connection};
 use super::databases::{self, without_semicolon};
 use super::entry::{Entry, Object};
 use super::places;
-use super::rows::{Context, DatabaseTarget, EmptyText, Field, Kind, Target, needs_connection};
-use crate::convert::draft::{Reference, TableBody};
-use crate::convert::{dates, sql_text};
+use super::rows::{Field, Kind};
+use super::settings::date_pattern;
+use super::targets::{DatabaseTarget, EmptyText, Target};
+use crate::convert::draft::Reference;
+use crate::convert::sql_text;
 use crate::model::Result;
 
 const KEYS: &str = "odpsServer tunnelServer accessId accessKey securityToken project table partition column truncate \
@@ -40,15 +43,13 @@ pub fn write<'a>(parameter: Entry<'a>, context: &mut Context) -> Result<Target<'
     }
     let name = |entry: Entry| Ok(entry.fixed()?.trim().to_lowercase());
     let listed = databases::listed_columns(writer)?.map(|listed| listed.into_iter().map(name).collect::<Result<_>>());
-    let stored = context.live.index.as_ref().map(|live| {
+    let stored = context.live.service_target.as_ref().map(|live| {
         let names = live.columns.iter().map(|column| column.name.clone());
         names.filter(|name| !live.partition_by.contains(name)).collect()
     });
     let (schema, table) = (schema(writer, context)?, writer.require("table")?);
-    let name = table.text()?.trim();
-    let body = TableBody { name: Some(name.to_owned()), settings: json!({ "external": true }), blocks: Vec::new() };
     Ok(Target::Odps(OdpsTarget {
-        table: context.draft.database_table(&schema, name, body, &table.span()),
+        table: databases::external(&schema, table.text()?.trim(), None, table, context),
         writer,
         columns: listed.transpose()?.or(stored),
         partition: writer.read("partition", partition)?.unwrap_or_default(),
@@ -56,11 +57,10 @@ pub fn write<'a>(parameter: Entry<'a>, context: &mut Context) -> Result<Target<'
 }
 
 fn schema(writer: Object, context: &mut Context) -> Result<Reference> {
-    let text = |key| writer.require(key).and_then(Entry::text).map(str::trim);
-    let (project, [id, secret]) = (text("project")?, places::keys(writer, "odps", context)?);
+    let (project, [id, secret]) = (writer.require_text("project")?, places::keys(writer, "odps", context)?);
     let token = writer.read("securityToken", Entry::text)?;
     let settings = json!({
-        "endpoint": text("odpsServer")?,
+        "endpoint": writer.require_text("odpsServer")?,
         "tunnel_endpoint": writer.read("tunnelServer", Entry::text)?.map(str::trim),
         "project": project,
         "access_key_id": id,
@@ -137,7 +137,7 @@ impl OdpsTarget<'_> {
 
     /// With partitions from the rows, DataX empties only those that it meets, where `replace` would drop the rest.
     fn check_partitions(&self, context: &Context) -> Result<()> {
-        let (writer, levels) = (self.writer, context.live.index.as_ref().map(|live| &live.partition_by));
+        let (writer, levels) = (self.writer, context.live.service_target.as_ref().map(|live| &live.partition_by));
         if let Some(entry) = writer.get("partition") {
             let is_named = |level: &String| self.partition.iter().any(|(name, _)| name == level);
             return match levels {
@@ -166,10 +166,7 @@ impl OdpsTarget<'_> {
 
 fn respell_date(entry: Entry, names: &[String], fields: &mut [Field], context: &mut Context) -> Result<()> {
     let mapping = entry.object(&["name srcDateFormat dateFormat"])?;
-    let pattern = |key| {
-        let entry = mapping.require(key)?;
-        dates::from_java(&entry.fixed()?).map_err(|detail| entry.unsupported(&detail))
-    };
+    let pattern = |key| mapping.require(key).and_then(date_pattern);
     let name = mapping.require("name")?;
     let wanted = name.fixed()?.trim().to_lowercase();
     let field =

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::context::Context;
 use super::entry::{Entry, Object};
-use super::rows::Context;
 use crate::convert::draft::Reference;
 use crate::model::Result;
 
@@ -23,11 +23,10 @@ pub fn folder(path: &str, place: Entry, context: &mut Context) -> Reference {
 pub fn bucket(plugin: Object, context: &mut Context) -> Result<Reference> {
     plugin.refuse(PROXY_KEYS, "Remove it, and run the job where the bucket can be reached.")?;
     plugin.pass_over("cname hadoopConfig", "endpoint alone says where the bucket is");
-    let text = |key| plugin.require(key).and_then(Entry::text).map(str::trim);
-    let (name, [id, secret]) = (text("bucket")?, keys(plugin, "oss", context)?);
+    let (name, [id, secret]) = (plugin.require_text("bucket")?, keys(plugin, "oss", context)?);
     let settings = json!({
         "location": format!("oss://{name}"),
-        "endpoint": text("endpoint")?,
+        "endpoint": plugin.require_text("endpoint")?,
         "access_key_id": id,
         "access_key_secret": secret,
         "time_zone": context.settings.zone,
@@ -37,7 +36,7 @@ pub fn bucket(plugin: Object, context: &mut Context) -> Result<Reference> {
 
 /// `accessId` and `accessKey`, as sensitive variables named after the service.
 pub fn keys(plugin: Object, service: &str, context: &mut Context) -> Result<[String; 2]> {
-    let (id, secret) = (plugin.require("accessId")?.text()?.trim(), plugin.require("accessKey")?.text()?.trim());
+    let (id, secret) = (plugin.require_text("accessId")?, plugin.require_text("accessKey")?);
     let mut variable = |owner, part, value| context.draft.secret(owner, &format!("{service}_access_key_{part}"), value);
     Ok([variable("", "id", id), variable(id, "secret", secret)])
 }

@@ -9,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::loading::Workspace;
 use super::output::{Output, STAGING};
-use super::{Extent, Job, Outline, Parameters};
+use super::translation::{Extent, Outline};
+use super::{Job, Parameters};
 use crate::apply::{self, Observer};
 use crate::convert::draft::Draft;
 use crate::convert::source::SourceText;

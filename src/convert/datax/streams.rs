@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::context::Context;
 use super::entry::{Count, Entry, Object};
 use super::output::{Clash, Naming};
-use super::rows::{Context, Field, Kind, Source, Target, TextTarget};
+use super::rows::{Field, Kind, Source};
 use super::settings::date_pattern;
+use super::targets::{Target, TextTarget};
 use super::text_writers;
 use crate::cast::Rules;
-use crate::convert::draft::{Reference, TableBody, nested};
+use crate::convert::draft::{Reference, TableBody};
+use crate::convert::hcl::nested;
 use crate::convert::marks;
 use crate::model::{ColumnType, Result};
 use crate::stores::values;
@@ -114,7 +117,7 @@ pub fn write(parameter: Entry, context: &mut Context) -> Result<Target<'static>>
     if writer.read("encoding", Entry::text)?.is_some_and(|it| !it.replace('-', "").eq_ignore_ascii_case("utf8")) {
         writer.pass_over("encoding", "as in DataX, rows are printed in UTF-8");
     }
-    let delimiter = writer.written("fieldDelimiter").map(Entry::text).transpose()?.filter(|it| !it.is_empty());
+    let delimiter = writer.written_text("fieldDelimiter")?.filter(|it| !it.is_empty());
     if let (Some(folder), Some(name)) = (writer.get("path"), writer.get("fileName")) {
         let place = text_writers::in_folder(folder, name, context)?;
         let format = json!({ "delimiter": delimiter.unwrap_or("\t"), "null_text": "null" });

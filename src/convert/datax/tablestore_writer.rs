@@ -2,11 +2,13 @@
 
 use serde_json::json;
 
+use super::context::{Context, needs_connection};
 use super::entry::{Entry, Object};
 use super::json::Json;
 use super::places;
-use super::rows::{Context, Delivery, Target, needs_connection};
-use crate::convert::draft::{Reference, TableBody, nested};
+use super::targets::{Delivery, Target};
+use crate::convert::draft::{Reference, TableBody};
+use crate::convert::hcl::nested;
 use crate::model::Result;
 
 const KEYS: &str = "endpoint accessId accessKey instanceName table primaryKey column writeMode mode newVersion \
@@ -34,7 +36,7 @@ pub fn write<'a>(parameter: Entry<'a>, context: &mut Context) -> Result<Target<'
     columns.extend(writer.items("column").into_iter().map(column).collect::<Result<Vec<_>>>()?);
 
     let (mut declared, is_numbered) = (columns.clone(), writer.flag("enableAutoIncrement", false)?);
-    if let Some(live) = &context.live.index {
+    if let Some(live) = &context.live.service_target {
         let numbered = live.columns.iter().filter(|column| column.auto_increment && is_numbered);
         declared.extend(numbered.clone().map(|column| (column.name.clone(), column.type_name.clone())));
         key.extend(numbered.map(|column| column.name.clone()));
@@ -69,9 +71,8 @@ fn check_support(writer: Object) -> Result<()> {
 }
 
 fn schema(writer: Object, context: &mut Context) -> Result<Reference> {
-    let text = |key| writer.require(key).and_then(Entry::text).map(str::trim);
-    let (instance, [id, secret]) = (text("instanceName")?, places::keys(writer, "tablestore", context)?);
-    let settings = json!({ "endpoint": text("endpoint")?, "instance": instance, "access_key_id": id, "access_key_secret": secret });
+    let (instance, [id, secret]) = (writer.require_text("instanceName")?, places::keys(writer, "tablestore", context)?);
+    let settings = json!({ "endpoint": writer.require_text("endpoint")?, "instance": instance, "access_key_id": id, "access_key_secret": secret });
     Ok(context.draft.schema("tablestore", instance, &settings, &writer.require("endpoint")?.span()))
 }
 
@@ -90,6 +91,6 @@ fn key_column(entry: Entry, context: &Context) -> Result<(String, String)> {
     }
     let name = entry.fixed()?;
     // The plan reports a table or a key that is not there.
-    let live = context.live.index.as_ref().and_then(|live| live.column(&name));
+    let live = context.live.service_target.as_ref().and_then(|live| live.column(&name));
     Ok((name, live.map_or("string", |column| &column.type_name).to_owned()))
 }

@@ -1,14 +1,14 @@
 //! `txtfilereader` and `ossreader`.
 
-use std::collections::BTreeMap;
+use serde_json::json;
 
-use serde_json::{Value, json};
-
+use super::context::Context;
 use super::entry::{Entry, Object};
-use super::rows::{Context, Field, Kind, Source, needs_connection};
-use super::settings::date_pattern;
+use super::rows::{Kind, Source};
+use super::text_columns::{Layout, picked};
 use super::{places, streams};
-use crate::convert::draft::{Reference, TableBody, nested};
+use crate::convert::draft::{Reference, TableBody};
+use crate::convert::hcl::nested;
 use crate::model::Result;
 
 const KEYS: &str =
@@ -16,15 +16,6 @@ const KEYS: &str =
 const OSS_KEYS: &str = "successOnNoObject blockSizeInByte enableInnerSplit balanceThreshold";
 const CSV_KEYS: &str = "useTextQualifier textQualifier trimWhitespace skipEmptyRecords escapeMode useComments comment \
     delimiter recordDelimiter captureRawRecord safetySwitch";
-const MAX_INDEX: u64 = 9_999;
-
-const TYPES: [(&str, Kind); 5] = [
-    ("string", Kind::Text),
-    ("long", Kind::Integer),
-    ("double", Kind::Digits),
-    ("boolean", Kind::Boolean),
-    ("date", Kind::DateTime),
-];
 
 /// A schema, a location in it, and the path that gave them.
 type Place<'a> = (Reference, String, Entry<'a>);
@@ -94,7 +85,7 @@ fn read(
         let width = if takes_all { width.unwrap_or(1) } else { listed.len() };
         (String::new(), Some((0..width).map(|index| layout.field(index, Kind::Text, None)).collect()))
     } else {
-        let all = Source::whole(Vec::new(), context.live).fields;
+        let all = Source::whole(Vec::new(), context.live.source.as_deref()).fields;
         (nested("format", kind, &json!({})), if takes_all { all } else { picked(&listed, all, reader, context)? })
     };
 
@@ -116,7 +107,8 @@ fn read(
             tables.push(context.draft.table(&schema, &name, body, &entry.span()));
         }
     }
-    let columns = if names.is_empty() { Source::whole(Vec::new(), context.live).columns } else { Some(names) };
+    let columns =
+        if names.is_empty() { Source::whole(Vec::new(), context.live.source.as_deref()).columns } else { Some(names) };
     Ok(Source { tables, fields, columns, allows_no_files: Some(allows_no_files) })
 }
 
@@ -145,7 +137,7 @@ fn text_format(reader: Object, ignores_further_fields: bool) -> Result<String> {
         "delimiter": delimiter,
         "quote": quote.filter(|quote| *quote != "\""),
         "escape": has_escape.then_some("\\"),
-        "null_text": reader.written("nullFormat").map(Entry::text).transpose()?,
+        "null_text": reader.written_text("nullFormat")?,
         "skip_lines": reader.flag("skipHeader", false)?.then_some(1),
         "encoding": encoding(reader)?,
         "compression": compression(reader)?,
@@ -162,122 +154,6 @@ pub fn compression(plugin: Object) -> Result<Option<&'static str>> {
     let kinds = [("gzip", "gzip"), ("bzip2", "bzip2"), ("none", "none")];
     plugin.read("compress", |entry| {
         let detail = "Syncform reads and writes gzip and bzip2 here. Unpack the files, or pack them as one of those.";
-        entry.fixed().and_then(|_| entry.choice(&kinds).map_err(|_| entry.unsupported(detail)))
+        entry.supported_choice(&kinds, detail)
     })
-}
-
-/// The type and date pattern of each field that is read, by its index.
-#[derive(Default)]
-struct Layout(BTreeMap<usize, (Kind, Option<String>)>);
-
-impl Layout {
-    fn fields(&mut self, listed: &[Entry], reader: Object, context: &mut Context) -> Result<Vec<Field>> {
-        let mut fields = Vec::new();
-        for entry in listed {
-            let column = entry.object(&["type index value format"])?;
-            let kind = column.require("type")?.choice(&TYPES)?;
-            let own_pattern = column.read("format", date_pattern)?;
-            let pattern = own_pattern.or(context.settings.patterns.datetime.clone()).filter(|_| kind == Kind::DateTime);
-            let has_day = |pattern: &String| ["%Y", "%y"].iter().any(|year| pattern.contains(year));
-            let kind = if pattern.as_ref().is_none_or(has_day) { kind } else { Kind::Time };
-            fields.push(match index(column)? {
-                None => constant(column, kind, pattern, reader, context)?,
-                Some(index) if self.0.get(&index).is_some_and(|known| *known != (kind, pattern.clone())) => {
-                    return Err(
-                        entry.unsupported("This index is read above with another type or format. Give both the same.")
-                    );
-                }
-                Some(index) => self.field(index, kind, pattern),
-            });
-        }
-        self.0.entry(0).or_insert((Kind::Text, None));
-        Ok(fields)
-    }
-
-    fn field(&mut self, index: usize, kind: Kind, pattern: Option<String>) -> Field {
-        self.0.insert(index, (kind, pattern));
-        let sql = if kind == Kind::Digits { format!("checked_number(c{index})") } else { format!("c{index}") };
-        Field { sql, kind }
-    }
-
-    /// The names and blocks of all columns up to the last that is read.
-    fn columns(&self, is_generated: bool) -> (Vec<String>, Vec<String>) {
-        let column = |index| {
-            let (kind, pattern) = self.0.get(&index).cloned().unwrap_or((Kind::Text, None));
-            let settings: Value = json!({ "type": type_name(kind), "date_format": pattern.filter(|_| !is_generated) });
-            let name = format!("c{index}");
-            let block = nested("column", &name, &settings);
-            (name, block)
-        };
-        (0..self.0.last_key_value().map_or(0, |(last, _)| last + 1)).map(column).unzip()
-    }
-}
-
-fn type_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Integer => "bigint",
-        Kind::Boolean => "boolean",
-        Kind::DateTime => "datetime",
-        Kind::Time => "time",
-        _ => "string",
-    }
-}
-
-/// `None` for a constant.
-fn index(column: Object) -> Result<Option<usize>> {
-    match (column.get("index"), column.written("value")) {
-        (Some(entry), None) => match entry.natural()? {
-            index @ ..=MAX_INDEX => Ok(Some(index as usize)),
-            _ => Err(entry.invalid(&format!("at most {MAX_INDEX}"))),
-        },
-        (None, Some(_)) => Ok(None),
-        _ => Err(column.entry.error("Invalid column", "A column has either an index or a value. Give it one of them.")),
-    }
-}
-
-fn constant(
-    column: Object,
-    kind: Kind,
-    pattern: Option<String>,
-    reader: Object,
-    context: &mut Context,
-) -> Result<Field> {
-    let text = column.written("value").map_or(Ok(""), Entry::text)?;
-    let is_null = reader.written("nullFormat").map(Entry::text).transpose()? == Some(text);
-    let value = if is_null { "CAST(NULL AS VARCHAR)".to_owned() } else { context.literal(text) };
-    let sql = match kind {
-        Kind::Text => value,
-        Kind::Digits => format!("checked_number({value})"),
-        _ => {
-            let pattern = pattern.map(|pattern| format!(", {}", context.literal(&pattern))).unwrap_or_default();
-            format!("from_text({value}, '{}'{pattern})", type_name(kind))
-        }
-    };
-    Ok(Field { sql, kind })
-}
-
-/// Parquet and ORC files have types of their own, so only the places of their columns are listed.
-fn picked(
-    listed: &[Entry],
-    all: Option<Vec<Field>>,
-    reader: Object,
-    context: &mut Context,
-) -> Result<Option<Vec<Field>>> {
-    let Some(all) = all else {
-        return match context.live.is_asked {
-            true => Ok(None),
-            false => Err(needs_connection(listed[0], "An index says nothing about a column's name")),
-        };
-    };
-    let mut pick = |entry: &Entry| {
-        let column = entry.object(&["type index value format name"])?;
-        let Some(index) = index(column)? else {
-            let (kind, pattern) = (column.require("type")?.choice(&TYPES)?, column.read("format", date_pattern)?);
-            return constant(column, kind, pattern, reader, context);
-        };
-        all.get(index).cloned().ok_or_else(|| {
-            entry.error("Invalid column", format!("The files have only {} columns. Lower the index.", all.len()))
-        })
-    };
-    listed.iter().map(&mut pick).collect::<Result<_>>().map(Some)
 }

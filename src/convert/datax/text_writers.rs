@@ -2,13 +2,15 @@
 
 use serde_json::json;
 
+use super::context::Context;
 use super::entry::{Entry, Object};
 use super::output::{Clash, Naming, Output};
 use super::places;
-use super::rows::{Context, Target, TextTarget};
 use super::settings::date_pattern;
+use super::targets::{Target, TextTarget};
 use super::text_readers::{compression, encoding};
-use crate::convert::draft::{Reference, nested};
+use crate::convert::draft::Reference;
+use crate::convert::hcl::nested;
 use crate::model::Result;
 
 const KEYS: &str = "writeMode fileFormat fieldDelimiter lineDelimiter nullFormat encoding compress header dateFormat \
@@ -88,9 +90,7 @@ pub fn write_objects(parameter: Entry, context: &mut Context) -> Result<Target<'
 fn with_format(writer: Object, target: TextTarget) -> Result<TextTarget> {
     let kind = writer.read("fileFormat", |entry| {
         let detail = "A job can write text and csv. Choose one, or convert the job and give its table another format.";
-        entry
-            .fixed()
-            .and_then(|_| entry.choice(&[("text", "text"), ("csv", "csv")]).map_err(|_| entry.unsupported(detail)))
+        entry.supported_choice(&[("text", "text"), ("csv", "csv")], detail)
     })?;
     let kind = kind.unwrap_or("text");
     writer.pass_over("table quoteChar commitSize", "it belongs to the sql format");

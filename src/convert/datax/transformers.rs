@@ -1,8 +1,9 @@
 //! The `dx_*` transformers as SQL.
 
+use super::context::{Context, needs_connection};
 use super::entry::Entry;
-use super::rows::{Context, Field, Kind, needs_connection};
-use crate::convert::marks;
+use super::rows::{Field, Kind};
+use crate::convert::{marks, regexes};
 use crate::model::{Result, did_you_mean};
 
 const NAMES: [&str; 5] = ["dx_substr", "dx_pad", "dx_replace", "dx_digest", "dx_filter"];
@@ -158,19 +159,9 @@ fn operands(field: &Field, value: Entry, context: &mut Context) -> Result<(Strin
     })
 }
 
-/// A Java pattern, which must match the whole value and whose classes hold only ASCII.
+/// A Java pattern, which must match the whole value.
 fn whole_match(value: Entry) -> Result<String> {
-    let (mut pattern, mut chars) = (String::new(), value.text()?.chars());
-    while let Some(c) = chars.next() {
-        let escaped = if c == '\\' { chars.next() } else { None };
-        let class = escaped.and_then(|letter| {
-            let (_, name) = [('d', "digit"), ('w', "word"), ('s', "space")]
-                .into_iter()
-                .find(|(own, _)| *own == letter.to_ascii_lowercase())?;
-            Some(format!("[[:{}{name}:]]", if letter.is_uppercase() { "^" } else { "" }))
-        });
-        pattern += &class.unwrap_or_else(|| [c].into_iter().chain(escaped).collect());
-    }
+    let pattern = regexes::from_java(value.text()?);
     match regex::Regex::new(&pattern) {
         Ok(_) => Ok(format!("^(?:{pattern})$")),
         Err(_) => Err(value.invalid("a regular expression with no look-around and no back-reference")),

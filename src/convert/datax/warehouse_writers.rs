@@ -1,9 +1,10 @@
 //! `adbmysqlwriter`, `adswriter` and `hologresjdbcwriter`: the writers of databases, with other rules for a taken key.
 
+use super::context::Context;
 use super::database_writers::{self, insert_verb};
 use super::databases::{self, Connection, Engine, Warehouse};
 use super::entry::{Entry, Object};
-use super::rows::{Context, DatabaseTarget, EmptyText, Target};
+use super::targets::{DatabaseTarget, EmptyText, Target};
 use crate::model::Result;
 
 const ADS_KEYS: &str = "url urlSuffix username password schema table column writeMode ignoreInsert preSql postSql \

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::cursor::{Cursor, Properties};
 use super::error;
-use crate::convert::draft::nested;
+use crate::convert::hcl::nested;
 use crate::model::{Result, Span};
 
 /// The clauses of `ROW FORMAT DELIMITED`, each with the property that says the same.

@@ -7,6 +7,7 @@ mod inserts;
 mod operands;
 mod operators;
 mod ordering;
+mod parsing;
 mod patterns;
 mod queries;
 mod schemas;

@@ -1,13 +1,13 @@
 //! NULL is the least value in Hive and MySQL, and the greatest in DataFusion.
 
 use datafusion::sql::sqlparser::ast::{
-    Function, FunctionArgumentClause, FunctionArguments, NamedWindowExpr, OrderByExpr, OrderByKind, Query, Select,
-    WindowType,
+    Function, FunctionArgumentClause, FunctionArguments, NamedWindowExpr, OrderByExpr, OrderByKind, OrderBySort, Query,
+    Select, WindowType,
 };
 
 fn place_nulls(keys: &mut [OrderByExpr]) {
     for key in keys {
-        key.options.nulls_first.get_or_insert(key.options.asc != Some(false));
+        key.options.nulls_first.get_or_insert(key.options.sort != Some(OrderBySort::Desc));
     }
 }
 

@@ -5,16 +5,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::operands::{Kind, Operand};
+use crate::convert::regexes;
 use crate::convert::sql_text::literal;
 
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\\(.)").expect("the pattern is valid"));
 static IN_REPLACEMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)\\(.)|\$([0-9])").expect("the pattern is valid"));
-/// A pattern that matches only one text.
-static FIXED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:[^\\.^$|?*+()\[\]{}]|\\[[:punct:]t]|\[[^\\^\[\]]\])+$").expect("the pattern is valid")
-});
-static FIXED_PART: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\\(.)|\[(.)\]").expect("the pattern is valid"));
 
 pub fn call(name: &str, arguments: &[Operand]) -> Option<Operand> {
     match (name, arguments) {
@@ -25,7 +20,7 @@ pub fn call(name: &str, arguments: &[Operand]) -> Option<Operand> {
         ("regexp_extract", [text, pattern]) => Some(extract(&text.text(), pattern, 1)),
         ("regexp_extract", [text, pattern, group]) => Some(extract(&text.text(), pattern, group.sql.parse().ok()?)),
         ("split", [text, pattern]) => {
-            let (text, separator) = (text.text(), literal(&fixed_text(&pattern.constant()?)?));
+            let (text, separator) = (text.text(), literal(&regexes::fixed_text(&pattern.constant()?)?));
             let sql =
                 format!("CASE WHEN {text} = '' THEN make_array('') ELSE string_to_array({text}, {separator}) END");
             Some(Operand::new(Kind::List, sql))
@@ -37,21 +32,9 @@ pub fn call(name: &str, arguments: &[Operand]) -> Option<Operand> {
     }
 }
 
-/// Java's classes hold only ASCII.
+/// Only a constant can be translated.
 pub fn regex(pattern: &Operand) -> String {
-    let in_ascii = |found: &Captures| {
-        let class = match &found[1] {
-            "d" => "[0-9]",
-            "D" => "[^0-9]",
-            "w" => "[[:word:]]",
-            "W" => "[[:^word:]]",
-            "s" => "[[:space:]]",
-            "S" => "[[:^space:]]",
-            _ => &found[0],
-        };
-        class.to_owned()
-    };
-    pattern.constant().map_or_else(|| pattern.sql.clone(), |text| literal(&ESCAPE.replace_all(&text, in_ascii)))
+    pattern.constant().map_or_else(|| pattern.sql.clone(), |text| literal(&regexes::from_java(&text)))
 }
 
 /// In Java, a group's number ends before a letter, and a backslash quotes what follows.
@@ -70,12 +53,4 @@ fn extract(text: &Operand, pattern: &Operand, group: u8) -> Operand {
     let found = format!("regexp_replace({text}, '^(?s:.*?)(' || {pattern} || ')(?s:.*)', '${group}')");
     let sql = format!("CASE regexp_like({text}, {pattern}) WHEN true THEN {found} WHEN false THEN '' END");
     Operand::new(Kind::Text, sql)
-}
-
-fn fixed_text(pattern: &str) -> Option<String> {
-    let unquote = |found: &Captures| match found.extract() {
-        (r"\t", _) => "\t".to_owned(),
-        (_, [quoted]) => quoted.to_owned(),
-    };
-    FIXED.is_match(pattern).then(|| FIXED_PART.replace_all(pattern, unquote).into_owned())
 }

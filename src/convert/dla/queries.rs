@@ -7,19 +7,14 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, LimitClause, Offset, OffsetRows, Query, Select, SelectItem, TableAlias, TableFactor, Value, VisitMut,
     VisitorMut,
 };
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
 use serde_json::Map;
 
 use super::operands::{Kind, Operand};
-use super::{Catalog, Table, cursor, error, functions, operators, ordering};
+use super::{Catalog, Table, error, functions, operators, ordering, parsing};
 use crate::convert::marks;
 use crate::convert::sql_text::{self, Lexeme};
 use crate::model::{Diagnostic, Diagnostics, Result, Span};
 
-/// The tree of a longer chain of operators is too deep to walk.
-const MAX_CHAIN: usize = 4000;
 /// A translation may repeat an argument, so nesting can double its length at each level.
 const MAX_BYTES: usize = 1 << 20;
 
@@ -45,31 +40,7 @@ impl<'a> Translator<'a> {
     }
 
     pub fn query(&mut self, lexemes: &[Lexeme]) -> Result<String> {
-        if longest_chain(lexemes) > MAX_CHAIN {
-            let detail =
-                format!("The query has more than {MAX_CHAIN} words with no comma between them. Use IN, or a join.");
-            return Err(error("Query is too long", &detail, self.span));
-        }
-        let follows_value = |index: usize| index > 0 && ends_value(&lexemes[index - 1]);
-        let tokens = lexemes.iter().enumerate().map(|(index, lexeme)| match &lexeme.token {
-            _ if lexeme.is("div") && follows_value(index) => Token::DuckIntDiv,
-            _ if lexeme.is("mod") && follows_value(index) => Token::Mod,
-            Token::Word(word) if word.quote_style.is_some() => {
-                let name = word.value.replace("``", "`");
-                Token::make_word(&name, (!sql_text::is_plain_name(&name)).then_some('"'))
-            }
-            other => cursor::string(other).map_or_else(|| other.clone(), Token::SingleQuotedString),
-        });
-        let mut parser = Parser::new(&GenericDialect).with_tokens(tokens.collect());
-        let parsed = parser.parse_query().and_then(|query| parser.expect_token(&Token::EOF).map(|_| query));
-        let mut query = parsed.map_err(|problem| {
-            let reason = match problem {
-                ParserError::ParserError(reason) | ParserError::TokenizerError(reason) => reason,
-                ParserError::RecursionLimitExceeded => "The query is nested more than 50 deep".to_owned(),
-            };
-            let range = lexemes[parser.index().saturating_sub(1).min(lexemes.len() - 1)].range.clone();
-            error("Invalid SQL", &format!("{reason}."), &Span { range, ..self.span.clone() })
-        })?;
+        let mut query = parsing::query(lexemes, self.span)?;
         let _ = query.visit(&mut Aliases(&mut self.aliases));
         query.visit(self).break_value().map_or_else(|| Ok(query.to_string()), Err)
     }
@@ -134,32 +105,6 @@ impl<'a> Translator<'a> {
             table.columns.iter().map(item).collect::<Vec<_>>().join(", "),
             table.reference.code()
         )
-    }
-}
-
-/// The most tokens in a row between two commas, where a pair of brackets counts as one.
-fn longest_chain(lexemes: &[Lexeme]) -> usize {
-    let (mut outer, mut length, mut longest) = (Vec::new(), 0, 0);
-    for lexeme in lexemes {
-        match lexeme.token {
-            Token::LParen => outer.push(std::mem::take(&mut length)),
-            Token::RParen => length = outer.pop().unwrap_or(0) + 1,
-            Token::Comma => length = 0,
-            _ => length += 1,
-        }
-        longest = longest.max(length);
-    }
-    longest
-}
-
-/// Whether a word after it can be an operator.
-fn ends_value(lexeme: &Lexeme) -> bool {
-    match &lexeme.token {
-        Token::Word(word) if word.quote_style.is_none() && !marks::has_marks(&word.value) => {
-            lexeme.is("end") || lexeme.is("null") || sql_text::is_plain_name(&word.value) && !lexeme.is("by")
-        }
-        Token::Word(_) | Token::Number(..) | Token::RParen | Token::RBracket => true,
-        other => cursor::string(other).is_some(),
     }
 }
 

@@ -5,7 +5,8 @@ use serde_json::json;
 use super::cursor::Cursor;
 use super::formats::Storage;
 use super::{Catalog, Column, Schema, Table, error, report_unused};
-use crate::convert::draft::{Draft, Reference, TableBody, nested};
+use crate::convert::draft::{Draft, Reference, TableBody};
+use crate::convert::hcl::nested;
 use crate::convert::marks;
 use crate::model::{ColumnType, Result, Span};
 

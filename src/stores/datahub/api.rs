@@ -48,16 +48,7 @@ impl Api {
 
     /// `None` if what the call is about does not exist.
     pub async fn find<T: DeserializeOwned>(&self, call: &Call) -> Result<Option<T>, Fault> {
-        Ok(self.unless(call, is_absent).await?.map(|reply| self.client.http.parse(&reply)).transpose()?)
-    }
-
-    /// `None` for a complaint whose code is expected.
-    pub async fn unless(&self, call: &Call, is_expected: impl Fn(&str) -> bool) -> Result<Option<Reply>, Fault> {
-        match self.client.ask(call).await? {
-            Ok(reply) => Ok(Some(reply)),
-            Err(complaint) if is_expected(&complaint.code) => Ok(None),
-            Err(complaint) => Err(self.client.explain(&complaint).into()),
-        }
+        Ok(self.client.unless(call, is_absent).await?.map(|reply| self.client.http.parse(&reply)).transpose()?)
     }
 }
 

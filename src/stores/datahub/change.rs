@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{Api, SHARD_CLOSED, is_absent, is_present};
-use super::fields::{BLOB, Field, RecordSchema, TUPLE};
+use super::fields::{Field, RecordSchema, record_type};
 use super::shards::Shard;
 use crate::model::Diagnostic;
 use crate::stores::Fault;
@@ -39,10 +39,6 @@ pub enum Change {
     Delete,
 }
 
-fn record_type(fields: &[Field]) -> &'static str {
-    if fields.is_empty() { BLOB } else { TUPLE }
-}
-
 impl Change {
     /// `name` is the topic's, or for its own creation the project's.
     pub fn on(self, name: &str) -> Request {
@@ -66,14 +62,14 @@ impl Change {
             }
             Self::Delete => format!("delete topic {name}"),
         };
-        Request { text, body: json!((name, self)) }
+        Request::new(text, (name, self))
     }
 
     pub async fn perform(self, api: &Api, topic: &str) -> Result<(), Fault> {
         let call = |method, body| api.on_topic(method, topic, "", body);
         match self {
             Self::CreateProject => {
-                api.unless(&api.on_project(Method::POST, "", json!({ "Comment": COMMENT })), is_present).await?;
+                api.client.unless(&api.on_project(Method::POST, "", json!({ "Comment": COMMENT })), is_present).await?;
             }
             Self::Create { shards, days, fields } => {
                 let mut body = json!({
@@ -83,7 +79,7 @@ impl Change {
                 if !fields.is_empty() {
                     body["RecordSchema"] = json!(RecordSchema { fields }).to_string().into();
                 }
-                api.unless(&call(Method::POST, body), is_present).await?;
+                api.client.unless(&call(Method::POST, body), is_present).await?;
                 api.open_shards(topic).await?;
             }
             Self::AppendField(Field { name, type_name, .. }) => {
@@ -104,7 +100,7 @@ impl Change {
                 let extension = json!({ "Action": "extend", "ExtendMode": "TO", "ShardNumber": total });
                 api.reshard(topic, total, move |_, _| Some(extension.clone())).await?;
             }
-            Self::Delete => drop(api.unless(&call(Method::DELETE, Value::Null), is_absent).await?),
+            Self::Delete => drop(api.client.unless(&call(Method::DELETE, Value::Null), is_absent).await?),
         }
         Ok(())
     }

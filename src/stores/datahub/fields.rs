@@ -124,6 +124,10 @@ impl Topic {
     }
 }
 
+pub fn record_type(fields: &[Field]) -> &'static str {
+    if fields.is_empty() { BLOB } else { TUPLE }
+}
+
 pub fn field_order(columns: &[ColumnShape]) -> String {
     Vec::from_iter(columns.iter().map(|column| column.name.to_lowercase())).join(",")
 }

@@ -20,7 +20,6 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
 use http::Method;
-use serde::Deserialize;
 use serde_json::Value;
 
 pub use subscription::{Binding, Health};
@@ -29,7 +28,7 @@ use super::broker::{Broker, Extent, Extents, Life, Reading, Records, Subscriptio
 use super::service::{Request, Service};
 use super::{Delivery, Endpoint, Journal, ReadRequest, Sink};
 use crate::formats::Decoded;
-use crate::model::{Account, Column, ColumnType, Diagnostics, Result, Schema, Table, TableShape};
+use crate::model::{Account, Diagnostics, Result, Schema, Table, TableShape};
 use api::{Api, is_absent};
 use change::Change;
 use shards::Seek;
@@ -50,7 +49,7 @@ impl DataHub {
 
     /// The request that creates the project, if it is missing.
     pub async fn setup(&self) -> Result<Option<Request>> {
-        let found = self.api.unless(&self.api.on_project(Method::GET, "", Value::Null), is_absent).await?;
+        let found = self.api.client.unless(&self.api.on_project(Method::GET, "", Value::Null), is_absent).await?;
         Ok(found.is_none().then(|| Change::CreateProject.on(&self.api.project)))
     }
 
@@ -63,10 +62,6 @@ impl DataHub {
 
 #[async_trait]
 impl Service for DataHub {
-    fn holding(&self, column_type: &ColumnType) -> Column {
-        Column { type_name: column_type.portable_name(), ..Column::default() }
-    }
-
     async fn inspect(&self, table: &Table) -> Result<Option<TableShape>> {
         plan::check_name(table)?;
         let Some(topic) = self.api.find_topic(&table.name).await? else { return Ok(None) };
@@ -83,7 +78,7 @@ impl Service for DataHub {
     }
 
     async fn perform(&self, request: &Request) -> Result<()> {
-        let (name, change) = <(String, Change)>::deserialize(&request.body).expect("this service made the request");
+        let (name, change): (String, Change) = request.change();
         Ok(change.perform(&self.api, &name).await?)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::change::Change;
-use super::fields::{BLOB, DAY_MILLIS, EXPAND_MODE, Field, TUPLE, Topic, field_order, is_raw};
+use super::fields::{DAY_MILLIS, EXPAND_MODE, Field, Topic, field_order, is_raw, record_type};
 use crate::model::{ColumnShape, Diagnostic, Diagnostics, FIELD_ORDER, RETENTION, Result, SHARDS, Table, TableShape};
 use crate::stores::service::Request;
 
@@ -85,8 +85,7 @@ fn creation(table: &Table) -> (TableShape, Vec<Change>) {
     let fields: Vec<_> = table.columns.iter().map(|column| Field::holding(column, table)).collect();
     let shards = number(&table.options, SHARDS).unwrap_or(1) as usize;
     let days = number(&table.options, RETENTION).map_or(MAX_DAYS, |millis| millis / DAY_MILLIS);
-    let record_type = if fields.is_empty() { BLOB } else { TUPLE }.to_owned();
-    let topic = Topic { lifecycle: days, record_type, fields, ..Topic::default() };
+    let topic = Topic { lifecycle: days, record_type: record_type(&fields).to_owned(), fields, ..Topic::default() };
     (topic.shape(table, shards), vec![Change::Create { shards, days, fields: topic.fields }])
 }
 

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::api::{Api, SHARD_CLOSED};
 use super::wire::{Acknowledgement, Entry, Failure, Publication};
 use crate::model::Diagnostic;
-use crate::stores::http::Backoff;
+use crate::stores::http::{Backoff, count_within};
 use crate::stores::{Fault, Refusal};
 
 const MAX_RECORDS: usize = 10_000;
@@ -96,12 +96,7 @@ impl<'a> Publisher<'a> {
     }
 
     fn next_request(&mut self, waiting: &mut VecDeque<Outgoing>) -> Vec<Outgoing> {
-        let mut bytes = 0;
-        let fitting = waiting.iter().take(self.max_records).take_while(|record| {
-            bytes += record.size();
-            bytes <= REQUEST_BYTES
-        });
-        let count = fitting.count().max(1);
+        let count = count_within(REQUEST_BYTES, waiting.iter().take(self.max_records).map(Outgoing::size));
         self.turn += 1;
         waiting.drain(..count).collect()
     }

@@ -114,7 +114,7 @@ impl Api {
         };
         body["Action"] = "cursor".into();
         let call = self.on_topic(Method::POST, topic, &format!("/shards/{shard}"), body);
-        let reply = self.unless(&call, |code| OUT_OF_RANGE.contains(&code)).await?;
+        let reply = self.client.unless(&call, |code| OUT_OF_RANGE.contains(&code)).await?;
         Ok(reply.map(|reply| self.client.http.parse(&reply)).transpose()?)
     }
 

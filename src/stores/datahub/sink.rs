@@ -13,7 +13,8 @@ use super::wire::push_value;
 use crate::model::{Diagnostic, Result};
 use crate::stores::broker::{TopicTarget, record_key};
 use crate::stores::checkpoints::Checkpoints;
-use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Transaction, Unit};
+use crate::stores::service::sending::{self, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink};
 
 pub struct TopicSink {
     encoder: Encoder,
@@ -54,14 +55,11 @@ impl Sink for TopicSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.delivery.writer, &claim).await?;
         let (api, topic) = (&*self.hub.api, self.delivery.target.table.name.as_str());
         let live = api.topic(topic).await?;
         let publisher = Publisher::new(api, topic, live.expand_mode != EXTEND, self.delivery.hide_values).await?;
-        Ok(Begun {
-            transaction: Box::new(Publishing { sink: self, publisher, padding: self.padding(&live)? }),
-            finished,
-        })
+        let publishing = Publishing { delivery: &self.delivery, publisher, padding: self.padding(&live)? };
+        sending::begin(&self.checkpoints, &self.delivery.writer, claim, publishing).await
     }
 
     /// One transaction at a time keeps the source's order for each key.
@@ -75,24 +73,20 @@ impl Sink for TopicSink {
 }
 
 struct Publishing<'a> {
-    sink: &'a TopicSink,
+    delivery: &'a Delivery,
     publisher: Publisher<'a>,
     padding: Vec<u8>,
 }
 
 #[async_trait]
-impl Transaction for Publishing<'_> {
+impl Sending for Publishing<'_> {
     async fn write(&mut self, Parcel { batch, payload }: Parcel, tolerated: u64) -> Result<Vec<Refusal>, Fault> {
-        let (key_positions, padding) = (self.sink.delivery.key_positions(), &self.padding[..]);
+        let (key_positions, padding) = (self.delivery.key_positions(), &self.padding[..]);
         let records = encoded_rows(payload).enumerate().map(|(row, values)| Outgoing {
             row,
             key: key_positions.as_ref().map(|positions| record_key(&batch, positions, row)),
             values: if padding.is_empty() { values } else { [&values, padding].concat().into() },
         });
         self.publisher.publish(records.collect(), tolerated).await
-    }
-
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        self.sink.checkpoints.record(&self.sink.delivery.writer, units).await
     }
 }

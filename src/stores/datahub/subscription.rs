@@ -162,7 +162,7 @@ impl Binding {
 
     pub async fn delete(&self) -> Result<(), Fault> {
         for Listed { sub_id, .. } in self.list().await? {
-            self.api.unless(&self.call(Method::DELETE, &format!("/{sub_id}"), Value::Null), is_absent).await?;
+            self.api.client.unless(&self.call(Method::DELETE, &format!("/{sub_id}"), Value::Null), is_absent).await?;
         }
         Ok(())
     }

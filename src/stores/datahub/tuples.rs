@@ -14,7 +14,7 @@ use crate::cast::{self, BadValue, Converted, Printer, Rules};
 use crate::formats::{self, Decoded};
 use crate::model::{ColumnShape, ColumnType};
 use crate::stores::broker::{self, Records};
-use crate::stores::screen::rows;
+use crate::stores::screen::{self, rows};
 use crate::stores::{Delivery, Endpoint, ReadRequest, Refusal};
 
 const MAX_STRING_BYTES: usize = 2 << 20;
@@ -85,8 +85,7 @@ impl Encoder {
     pub fn refuse(&self, batch: &RecordBatch) -> Vec<Refusal> {
         let mut refusals = Vec::new();
         for (column, Converted { array, bad }) in self.columns.iter().zip(self.localized(batch)) {
-            let refusal = |BadValue { row, reason }| Refusal { row, column: Some(column.name.clone()), reason };
-            refusals.extend(bad.into_iter().chain(self.unfit(&array)).map(refusal));
+            refusals.extend(screen::refusals(&column.name, bad.into_iter().chain(self.unfit(&array))));
         }
         refusals
     }

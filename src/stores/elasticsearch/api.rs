@@ -1,15 +1,13 @@
 //! Requests to one cluster, and its errors as messages.
 
 use http::{Method, StatusCode};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{Diagnostic, Result, Schema, Search, Secret};
 use crate::stores::Fault;
-use crate::stores::http::{Body, Client, Reply, Server, basic_authorization};
+use crate::stores::http::{Body, Client, Reply, Server, basic_authorization, escaped};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const MAX_NAME_BYTES: usize = 255;
 pub const NO_SUCH_INDEX: &str = "index_not_found_exception";
 
@@ -85,7 +83,7 @@ impl Api {
     /// `rest` follows the index's name in the path.
     pub async fn send(&self, method: Method, index: &str, rest: &str, body: Option<Body>) -> Result<Reply, Fault> {
         check_name(index)?;
-        self.client.send(method, &format!("/{}{rest}", utf8_percent_encode(index, ESCAPED)), body).await
+        self.client.send(method, &format!("/{}{rest}", escaped(index)), body).await
     }
 
     /// `None` if there is no such index.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::api::{Api, Complaint, bracketed};
 use super::document::Operation;
 use crate::model::Diagnostic;
-use crate::stores::http::{Backoff, Body, Reply, passes};
+use crate::stores::http::{Backoff, Body, Reply, count_within, passes};
 use crate::stores::{Fault, Refusal};
 
 /// A request is closed before it grows past this size. A larger document goes alone.
@@ -72,7 +72,7 @@ impl Bulk<'_> {
     pub async fn write(&mut self, mut items: &[Item<'_>], tolerated: u64) -> Result<(), Fault> {
         let mut limit = REQUEST_BYTES;
         while !items.is_empty() && self.refusals.len() as u64 <= tolerated {
-            let (first, rest) = items.split_at(count_within(items, limit));
+            let (first, rest) = items.split_at(count_within(limit, items.iter().map(size)));
             let reply = self.post(first).await?;
             match self.objection(&reply) {
                 None => self.settle(first.to_vec(), reply).await?,
@@ -196,16 +196,6 @@ impl Bulk<'_> {
 
 fn size(item: &Item) -> usize {
     item.action.len() + item.document.len()
-}
-
-/// How many of the first items fit, and at least one.
-fn count_within(items: &[Item], limit: usize) -> usize {
-    let mut total = 0;
-    let fits = |item: &&Item| {
-        total += size(item);
-        total <= limit
-    };
-    items.iter().take_while(fits).count().max(1)
 }
 
 fn blames_document(complaint: &Complaint) -> bool {

@@ -11,20 +11,14 @@ use crate::stores::http::Body;
 use crate::stores::service::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Change {
-    index: String,
-    action: Action,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Action {
+pub enum Change {
     Create { settings: Map<String, Value>, fields: Map<String, Value>, record: Value },
     Map { fields: Map<String, Value>, record: Value },
     Set { settings: Map<String, Value> },
     Delete,
 }
 
-impl Action {
+impl Change {
     /// What is shown leaves out the record, which repeats the plan's own account of the table.
     pub fn on(self, index: &str) -> Request {
         let text = match &self {
@@ -36,16 +30,13 @@ impl Action {
             Self::Set { settings } => format!("PUT /{index}/_settings {}", json!(settings)),
             Self::Delete => format!("DELETE /{index}"),
         };
-        Request { text, body: json!(Change { index: index.to_owned(), action: self }) }
+        Request::new(text, (index, self))
     }
-}
 
-impl Change {
-    pub async fn perform(self, api: &Api) -> Result<(), Fault> {
-        let index = &self.index;
+    pub async fn perform(self, api: &Api, index: &str) -> Result<(), Fault> {
         let put = async |rest, body: Value| api.send(Method::PUT, index, rest, Some(Body::json(&body))).await;
-        let reply = match self.action {
-            Action::Create { settings, fields, record } => {
+        let reply = match self {
+            Self::Create { settings, fields, record } => {
                 let mappings = json!({ "_meta": { RECORD: record }, "properties": fields });
                 let reply = put("", json!({ "settings": settings, "mappings": mappings })).await?;
                 if reply.was_repeated && Complaint::is(&reply, "resource_already_exists_exception") {
@@ -53,14 +44,14 @@ impl Change {
                 }
                 reply
             }
-            Action::Map { fields, record } => {
+            Self::Map { fields, record } => {
                 // The server replaces `_meta` whole, and others keep things there too.
                 let mut meta = LiveIndex::fetch(api, index, false).await?.ok_or_else(|| api.missing(index))?.meta();
                 meta.insert(RECORD.to_owned(), record);
                 put("/_mapping", json!({ "_meta": meta, "properties": fields })).await?
             }
-            Action::Set { settings } => put("/_settings", settings.into()).await?,
-            Action::Delete => {
+            Self::Set { settings } => put("/_settings", settings.into()).await?,
+            Self::Delete => {
                 let reply = api.send(Method::DELETE, index, "", None).await?;
                 if Complaint::is(&reply, NO_SUCH_INDEX) {
                     return Ok(());

@@ -14,13 +14,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono_tz::Tz;
-use serde::Deserialize;
 
-use super::service::{Request, Service};
+use super::service::{Request, Service, refilling};
 use super::{Delivery, Journal, Sink};
 use crate::model::{Column, ColumnType, Diagnostic, Diagnostics, Mode, Result, Schema, Search, Table, TableShape};
 use api::Api;
-use change::{Action, Change};
+use change::Change;
 use inspect::LiveIndex;
 use sink::IndexSink;
 use types::FieldType;
@@ -57,12 +56,12 @@ impl Service for Elasticsearch {
     }
 
     fn deletion(&self, table: &Table) -> Request {
-        Action::Delete.on(&table.name)
+        Change::Delete.on(&table.name)
     }
 
     async fn perform(&self, request: &Request) -> Result<()> {
-        let change = Change::deserialize(&request.body).expect("this service made the request");
-        Ok(change.perform(&self.api).await?)
+        let (index, change): (String, Change) = request.change();
+        Ok(change.perform(&self.api, &index).await?)
     }
 
     async fn is_empty(&self, table: &Table) -> Result<bool> {
@@ -72,9 +71,9 @@ impl Service for Elasticsearch {
     fn sink(self: Arc<Self>, delivery: Delivery, checkpoints: Journal) -> Result<Arc<dyn Sink>> {
         if delivery.mode == Mode::Replace {
             let detail = format!(
-                "{} is an index, whose documents cannot be replaced all at once. Use `mode = \"upsert\"`, or drop and refill it with `apply -replace={} -allow-data-loss`.",
+                "{} is an index, whose documents cannot be replaced all at once. Use `mode = \"upsert\"`, or {}.",
                 delivery.target.label(),
-                delivery.target.table.address
+                refilling(&delivery.target.table)
             );
             return Err(Diagnostic::error("Cannot replace documents", detail));
         }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::ID_COLUMN;
 use super::api::check_name;
-use super::change::Action;
+use super::change::Change;
 use super::inspect::{record, short_name};
 use super::types::FieldType;
 use crate::model::{Column, ColumnShape, Diagnostic, Diagnostics, Result, Table, TableShape, did_you_mean};
@@ -55,18 +55,18 @@ pub fn plan(table: &Table, live: Option<&TableShape>) -> Result<(TableShape, Vec
         return Err(problems);
     }
     let (record_before, record) = (live.map(record), record(&shape));
-    let actions = match record_before {
+    let changes = match record_before {
         None => {
             // Or else 1.5, inside an object, would be indexed as 1 in a field that an earlier 1 made an integer.
             settings.entry("mapping.coerce").or_insert("false".into());
-            vec![Action::Create { settings, fields, record }]
+            vec![Change::Create { settings, fields, record }]
         }
         Some(before) => {
-            let set = (!settings.is_empty()).then_some(Action::Set { settings });
-            set.into_iter().chain((record != before).then_some(Action::Map { fields, record })).collect()
+            let set = (!settings.is_empty()).then_some(Change::Set { settings });
+            set.into_iter().chain((record != before).then_some(Change::Map { fields, record })).collect()
         }
     };
-    Ok((shape, actions.into_iter().map(|action| action.on(&table.name)).collect()))
+    Ok((shape, changes.into_iter().map(|change| change.on(&table.name)).collect()))
 }
 
 /// Values are checked against the fields of an external index, so its declared types need not be theirs.

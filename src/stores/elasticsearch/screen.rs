@@ -9,7 +9,7 @@ use super::inspect::LiveIndex;
 use super::types::FieldType;
 use crate::cast::{BadValue, Converted, Rules};
 use crate::model::ColumnType;
-use crate::stores::screen::{exceeds_double, floats, json_tokens, rows, texts};
+use crate::stores::screen::{self, exceeds_double, floats, json_tokens, rows, texts};
 use crate::stores::{Refusal, values};
 
 const MAX_ID_BYTES: usize = 512;
@@ -21,14 +21,14 @@ pub fn refuse(encoder: &Encoder, batch: &RecordBatch) -> Vec<Refusal> {
     let columns = encoder.localized(batch);
     let mut refusals = Vec::new();
     for (field, Converted { array, bad }) in encoder.fields.iter().zip(&columns) {
-        refusals.extend(refusals_in(field, bad.clone()));
-        refusals.extend(refusals_in(field, inexact(field, array)));
+        refusals.extend(screen::refusals(&field.column.name, bad.clone()));
+        refusals.extend(screen::refusals(&field.column.name, inexact(field, array)));
         if encoder.operation == Operation::Update && field.may_hold_json() {
             let reason = "the JSON has a number that the server would round when it updates some fields of a document";
             let is_rounded = |json: &str| {
                 (field.column.column_type == ColumnType::Json || is_structure(json.as_bytes())) && has_long_number(json)
             };
-            refusals.extend(refusals_in(field, texts(array, reason, is_rounded)));
+            refusals.extend(screen::refusals(&field.column.name, texts(array, reason, is_rounded)));
         }
     }
     if let Some(&first) = encoder.key.first() {
@@ -38,7 +38,7 @@ pub fn refuse(encoder: &Encoder, batch: &RecordBatch) -> Vec<Refusal> {
             encoder.id(&cells, row, &mut id);
             !(1..=MAX_ID_BYTES).contains(&id.len())
         });
-        refusals.extend(refusals_in(&encoder.fields[first], unusable));
+        refusals.extend(screen::refusals(&encoder.fields[first].column.name, unusable));
     }
     refusals
 }
@@ -57,13 +57,9 @@ pub fn ignored(encoder: &Encoder, index: &LiveIndex, batch: &RecordBatch) -> Vec
                 _ => is_long(&text),
             }
         });
-        refusals.extend(refusals_in(field, bad));
+        refusals.extend(screen::refusals(&field.column.name, bad));
     }
     refusals
-}
-
-fn refusals_in(field: &Field, bad: Vec<BadValue>) -> impl Iterator<Item = Refusal> {
-    bad.into_iter().map(|bad| Refusal { row: bad.row, column: Some(field.column.name.clone()), reason: bad.reason })
 }
 
 fn inexact(field: &Field, array: &ArrayRef) -> Vec<BadValue> {

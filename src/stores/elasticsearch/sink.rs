@@ -12,9 +12,8 @@ use super::document::{Encoder, Operation};
 use super::inspect::LiveIndex;
 use super::screen;
 use crate::stores::checkpoints::{Checkpoints, Target};
-use crate::stores::{
-    Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Transaction, Unit, Writer,
-};
+use crate::stores::service::sending::{self, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Unit, Writer};
 
 #[derive(Clone)]
 struct Index {
@@ -63,11 +62,10 @@ impl Sink for IndexSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.writer, &claim).await?;
         // A write to a missing index would create it, with types that the server guesses.
         let Index { api, name } = &self.index;
         let live = LiveIndex::fetch(api, name, false).await?.ok_or_else(|| api.missing(name))?;
-        Ok(Begun { transaction: Box::new(Indexing { sink: self, live }), finished })
+        sending::begin(&self.checkpoints, &self.writer, claim, Indexing { sink: self, live }).await
     }
 }
 
@@ -77,7 +75,7 @@ struct Indexing<'a> {
 }
 
 #[async_trait]
-impl Transaction for Indexing<'_> {
+impl Sending for Indexing<'_> {
     async fn write(&mut self, mut parcel: Parcel, tolerated: u64) -> Result<Vec<Refusal>, Fault> {
         let IndexSink { index, encoder, .. } = self.sink;
         let (mut operation, mut refusals) = (encoder.operation, screen::ignored(encoder, &self.live, &parcel.batch));
@@ -99,10 +97,8 @@ impl Transaction for Indexing<'_> {
         Ok(bulk.refusals)
     }
 
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        let IndexSink { index, writer, checkpoints, .. } = self.sink;
-        index.api.refresh(&index.name).await?;
-        fail::fail_point!("index::before_checkpoint");
-        checkpoints.record(writer, units).await
+    async fn finish(&mut self, _units: &[Unit]) -> Result<(), Fault> {
+        let Index { api, name } = &self.sink.index;
+        api.refresh(name).await
     }
 }

@@ -48,11 +48,9 @@ impl Api {
             #[serde(rename = "functionName")]
             _name: String,
         }
-        match self.client.ask(&call("GetFunction", Method::GET, function, "", None)).await? {
-            Ok(reply) => Ok(self.client.http.parse::<Described>(&reply).map(|_| true)?),
-            Err(complaint) if NOT_FOUND.contains(&complaint.code.as_str()) => Ok(false),
-            Err(complaint) => Err(self.client.explain(&complaint).into()),
-        }
+        let call = call("GetFunction", Method::GET, function, "", None);
+        let reply = self.client.unless(&call, |code| NOT_FOUND.contains(&code)).await?;
+        Ok(reply.map(|reply| self.client.http.parse::<Described>(&reply)).transpose()?.is_some())
     }
 
     /// A function that fails still answers 200, and only a header tells.

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 
 use super::service::{Request, Service};
 use super::{Delivery, Journal, Sink};
-use crate::model::{Account, Column, ColumnType, Diagnostics, Result, Schema, Table, TableShape};
+use crate::model::{Account, Diagnostics, Result, Schema, Table, TableShape};
 use api::Api;
 use event::Encoder;
 use sink::FunctionSink;
@@ -34,10 +34,6 @@ fn shape(function: &Table) -> TableShape {
 
 #[async_trait]
 impl Service for FunctionCompute {
-    fn holding(&self, column_type: &ColumnType) -> Column {
-        Column { type_name: column_type.portable_name(), ..Column::default() }
-    }
-
     async fn inspect(&self, function: &Table) -> Result<Option<TableShape>> {
         Ok(self.api.exists(function).await?.then(|| shape(function)))
     }

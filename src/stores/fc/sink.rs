@@ -9,11 +9,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::api::{Api, Failure};
 use super::event::Encoder;
 use crate::model::{Diagnostic, Function};
-use crate::stores::checkpoints::{Checkpoints, Target};
+use crate::stores::checkpoints::Checkpoints;
 use crate::stores::http::Backoff;
-use crate::stores::{
-    Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Origins, Parcel, Refusal, Sink, Transaction, Unit,
-};
+use crate::stores::service::sending::{self, NeverEmptied, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Origins, Parcel, Refusal, Sink};
 
 const RETRIES_AFTER_FAILURE: u32 = 3;
 const SHOWN_MESSAGE_CHARS: usize = 300;
@@ -41,16 +40,6 @@ const ASYNC: Limits = Limits {
     concurrent_events: 8,
 };
 
-struct Receiver;
-
-#[async_trait]
-impl Target for Receiver {
-    /// What a function was sent stays sent.
-    async fn is_empty(&self) -> Result<bool, Fault> {
-        Ok(false)
-    }
-}
-
 pub struct FunctionSink {
     api: Arc<Api>,
     delivery: Delivery,
@@ -62,7 +51,7 @@ pub struct FunctionSink {
 impl FunctionSink {
     pub fn new(api: &Arc<Api>, delivery: Delivery, encoder: Encoder, journal: Journal) -> Self {
         let limits = if Function::of(&delivery.target.table).is_async { ASYNC } else { SYNC };
-        Self { api: Arc::clone(api), delivery, encoder, limits, checkpoints: Checkpoints::new(journal, Receiver) }
+        Self { api: Arc::clone(api), delivery, encoder, limits, checkpoints: Checkpoints::new(journal, NeverEmptied) }
     }
 
     /// Nothing says which record a function failed on, so none is rejected, and none is passed over.
@@ -115,17 +104,14 @@ impl Sink for FunctionSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.delivery.writer, &claim).await?;
-        Ok(Begun { transaction: Box::new(Invoking(self)), finished })
+        sending::begin(&self.checkpoints, &self.delivery.writer, claim, self).await
     }
 }
 
-struct Invoking<'a>(&'a FunctionSink);
-
 #[async_trait]
-impl Transaction for Invoking<'_> {
+impl Sending for &FunctionSink {
     async fn write(&mut self, parcel: Parcel, tolerated: u64) -> Result<Vec<Refusal>, Fault> {
-        let FunctionSink { encoder, limits, .. } = self.0;
+        let FunctionSink { encoder, limits, .. } = *self;
         let (mut events, mut refusals, mut size) = (Vec::<Vec<_>>::new(), Vec::new(), 0);
         for (row, record) in parcel.payload.split(|byte| *byte == b'\n').take(parcel.batch.num_rows()).enumerate() {
             let (size_alone, size_joined) = (encoder.overhead() + record.len(), size + 1 + record.len());
@@ -141,14 +127,9 @@ impl Transaction for Invoking<'_> {
         }
         // The copy is about to fail, and the next would send these again.
         if refusals.len() as u64 <= tolerated {
-            let deliveries: Vec<_> = events.iter().map(|records| self.0.deliver(records)).collect();
+            let deliveries: Vec<_> = events.iter().map(|records| self.deliver(records)).collect();
             stream::iter(deliveries).buffer_unordered(limits.concurrent_events).try_collect::<()>().await?;
         }
         Ok(refusals)
-    }
-
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        fail::fail_point!("function::before_checkpoint");
-        self.0.checkpoints.record(&self.0.delivery.writer, units).await
     }
 }

@@ -1,22 +1,22 @@
 //! The client of every store that is reached over HTTP.
 
 mod backoff;
+mod call;
 pub mod signed;
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Method, StatusCode};
 use reqwest::{Certificate, redirect};
 use serde::de::DeserializeOwned;
 
 pub use backoff::Backoff;
+pub use call::{Body, Call, Reply, count_within, escaped};
 
 use super::Fault;
 use crate::model::{Diagnostic, Result, Secret, Site, Tls};
@@ -42,57 +42,6 @@ pub struct Server {
 pub fn basic_authorization(user: &Secret, password: Option<&Secret>) -> Secret {
     let login = format!("{}:{}", user.expose(), password.map_or("", Secret::expose));
     Secret::new(format!("Basic {}", BASE64_STANDARD.encode(login)))
-}
-
-pub struct Body {
-    pub content_type: &'static str,
-    pub bytes: Bytes,
-}
-
-impl Body {
-    pub fn json(value: &serde_json::Value) -> Self {
-        Self { content_type: "application/json", bytes: value.to_string().into() }
-    }
-}
-
-#[derive(Clone)]
-pub struct Call {
-    pub method: Method,
-    /// Starts with `/`, is already encoded, and ends with the query if there is one.
-    pub path: String,
-    /// By lower-case name, which is the order in which they are signed.
-    pub headers: BTreeMap<String, String>,
-    pub body: Bytes,
-    /// Whether it may be sent again when nobody knows if it took effect.
-    pub is_repeatable: bool,
-    /// It carries sensitive values, which the server's complaint might quote.
-    pub hides_values: bool,
-}
-
-impl Call {
-    pub fn new(method: Method, path: impl Into<String>, body: Option<Body>) -> Self {
-        let content_type = body.as_ref().map(|body| (CONTENT_TYPE.to_string(), body.content_type.to_owned()));
-        let (headers, body) = (content_type.into_iter().collect(), body.map(|body| body.bytes).unwrap_or_default());
-        Self { method, path: path.into(), headers, body, is_repeatable: true, hides_values: false }
-    }
-
-    pub fn set(&mut self, header: &str, value: impl Into<String>) {
-        self.headers.insert(header.to_owned(), value.into());
-    }
-}
-
-pub struct Reply {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-    /// An earlier try may have taken effect.
-    pub was_repeated: bool,
-}
-
-impl Reply {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
 }
 
 /// Whether the same request may succeed later.
@@ -209,11 +158,11 @@ impl Client {
 
     fn connect(&self) -> Result<reqwest::Client> {
         let Server { url, authorization, ca_file, site, .. } = &self.server;
+        crate::objects::tls::install_provider();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("syncform/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
-            .connect_timeout(FIRST_PATIENCE)
-            .tls_built_in_root_certs(ca_file.is_none() && url.starts_with("https:"));
+            .connect_timeout(FIRST_PATIENCE);
         if is_loopback(url) {
             builder = builder.no_proxy();
         }
@@ -231,7 +180,9 @@ impl Client {
                 let detail = format!("Could not read {path}: {why}. Name a file of PEM certificates.");
                 Diagnostic::error("Unreadable ca_file", detail).at(site.of("ca_file"))
             })?;
-            builder = certificates.into_iter().fold(builder, reqwest::ClientBuilder::add_root_certificate);
+            builder = builder.tls_certs_only(certificates);
+        } else if !url.starts_with("https:") {
+            builder = builder.tls_certs_only([]);
         }
         builder.build().map_err(|error| self.error("Cannot connect", format!("{url}: {}.", root_cause(&error))))
     }

@@ -107,6 +107,15 @@ impl<P: Protocol> SignedClient<P> {
         self.ask(call).await?.map_err(|complaint| self.explain(&complaint).into())
     }
 
+    /// `None` for a complaint whose code is expected.
+    pub async fn unless(&self, call: &Call, is_expected: impl Fn(&str) -> bool) -> Result<Option<Reply>, Fault> {
+        match self.ask(call).await? {
+            Ok(reply) => Ok(Some(reply)),
+            Err(complaint) if is_expected(&complaint.code) => Ok(None),
+            Err(complaint) => Err(self.explain(&complaint).into()),
+        }
+    }
+
     pub fn explain(&self, complaint: &Complaint) -> Diagnostic {
         let Complaint { code, message, request_id, verdict } = complaint;
         let request = request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default();
@@ -151,12 +160,4 @@ pub fn hmac_sha256(key: &[u8], text: &str) -> Vec<u8> {
 pub fn derived_key(keys: &Keys, date: &str, region: &str, product: &str) -> Vec<u8> {
     let first = format!("aliyun_v4{}", keys.secret_key).into_bytes();
     [date, region, product, "aliyun_v4_request"].iter().fold(first, |key, part| hmac_sha256(&key, part))
-}
-
-impl Call {
-    /// A `name:value` line for each header whose name starts so.
-    pub fn header_lines(&self, prefix: &str) -> String {
-        let own = self.headers.iter().filter(|(name, _)| name.starts_with(prefix));
-        own.map(|(name, value)| format!("{name}:{value}\n")).collect()
-    }
 }

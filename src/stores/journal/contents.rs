@@ -1,9 +1,11 @@
 //! A journal's entries, and what they come to when replayed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Fingerprint, Kind, Result, is_default};
 use crate::stores::{Fault, Head, Ledger, Unit, Writer};
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

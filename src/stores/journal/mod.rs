@@ -8,6 +8,7 @@ mod contents;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::ledger::parse_record;
@@ -51,9 +52,9 @@ impl Journal {
             *contents = Contents::default();
         }
         if contents.entries == 0
-            && let Some(snapshot) = self.objects.get(&self.snapshot_path()).await?
+            && let Some(snapshot) = self.load(&self.snapshot_path()).await?
         {
-            *contents = parse_record(&snapshot, &self.objects.url(&self.snapshot_path()))?;
+            *contents = snapshot;
         }
         if contents.entries >= SNAPSHOT_ENTRIES {
             self.read_onwards(&mut contents).await?;
@@ -81,8 +82,7 @@ impl Journal {
 
     /// Catches up without listing the log, which may be long.
     async fn read_onwards(&self, contents: &mut Contents) -> Result<()> {
-        while let Some(json) = self.objects.get(&self.path(contents.entries + 1, "json")).await? {
-            let entry = parse_record(&json, &self.objects.url(&self.path(contents.entries + 1, "json")))?;
+        while let Some(entry) = self.load(&self.path(contents.entries + 1, "json")).await? {
             contents.replay(entry, false);
         }
         for number in Vec::from_iter(contents.unpublished.keys().copied()) {
@@ -98,18 +98,19 @@ impl Journal {
         self.contents.lock().await
     }
 
+    async fn load<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.objects.get(path).await?.map(|json| parse_record(&json, &self.objects.url(path))).transpose()
+    }
+
     async fn entry(&self, number: u64) -> Result<Entry> {
         let path = self.path(number, "json");
-        let url = self.objects.url(&path);
-        match self.objects.get(&path).await? {
-            Some(bytes) => parse_record(&bytes, &url),
-            None => Err(Diagnostic::error(
-                "Unreadable ledger",
-                format!(
-                    "{url} is missing, but later entries exist. Restore it, and keep expiry rules away from this folder."
-                ),
-            )),
-        }
+        self.load(&path).await?.ok_or_else(|| {
+            let url = self.objects.url(&path);
+            let detail = format!(
+                "{url} is missing, but later entries exist. Restore it, and keep expiry rules away from this folder."
+            );
+            Diagnostic::error("Unreadable ledger", detail)
+        })
     }
 
     /// Commits the entry that `make` derives from the log, deriving it again if another came first.

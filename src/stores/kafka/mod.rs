@@ -1,8 +1,10 @@
 //! Apache Kafka: topics to manage, to write to and to follow.
 
 mod broker;
+mod change;
 mod client;
-mod produce;
+mod plan;
+mod sink;
 mod subscription;
 mod tap;
 mod topics;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use http::Method;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
@@ -13,9 +12,7 @@ use super::protocol::Odps;
 use crate::model::{Account, Diagnostic, Result, Schema, Site};
 use crate::stores::Fault;
 use crate::stores::http::signed::SignedClient;
-use crate::stores::http::{Body, Call, Reply};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+use crate::stores::http::{Body, Call, Reply, escaped};
 
 pub struct Api {
     pub client: SignedClient<Odps>,
@@ -42,10 +39,10 @@ impl Api {
 
     /// `path` is below the project. A parameter with no value is sent as its bare name.
     pub fn call(&self, method: Method, path: &[&str], parameters: &[(&str, &str)], body: Option<Body>) -> Call {
-        let path: String = path.iter().map(|step| format!("/{}", utf8_percent_encode(step, ESCAPED))).collect();
+        let path: String = path.iter().map(|step| format!("/{}", escaped(step))).collect();
         let parameter = |(name, value): &(&str, &str)| match *value {
             "" => format!("{name}&"),
-            value => format!("{name}={}&", utf8_percent_encode(value, ESCAPED)),
+            value => format!("{name}={}&", escaped(value)),
         };
         let (query, project) = (parameters.iter().map(parameter).collect::<String>(), &self.project);
         Call::new(method, format!("/projects/{project}{path}?{query}curr_project={project}"), body)

@@ -103,14 +103,12 @@ impl LiveTable {
 
 impl Api {
     pub async fn table(&self, name: &str) -> Result<Option<LiveTable>, Fault> {
-        let reply = match self.client.ask(&self.call(Method::GET, &["tables", name], &[], None)).await? {
-            Ok(reply) => reply,
-            Err(complaint) if ["NoSuchObject", "NoSuchTable"].contains(&complaint.code.as_str()) => {
-                // A missing project may be reported with the same code.
-                self.client.send(&self.call(Method::GET, &[], &[], None)).await?;
-                return Ok(None);
-            }
-            Err(complaint) => return Err(self.client.explain(&complaint).into()),
+        let call = self.call(Method::GET, &["tables", name], &[], None);
+        let Some(reply) = self.client.unless(&call, |code| ["NoSuchObject", "NoSuchTable"].contains(&code)).await?
+        else {
+            // A missing project may be reported with the same code.
+            self.client.send(&self.call(Method::GET, &[], &[], None)).await?;
+            return Ok(None);
         };
         let Envelope { schema, comment } = self.parse(&reply)?;
         let mut table: LiveTable = serde_json::from_str(&schema).map_err(|_| self.client.http.unexpected(&reply))?;

@@ -24,7 +24,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::service::{ColumnEdit, Request, Service};
 use super::{Delivery, Journal, Sink};
@@ -44,7 +43,7 @@ enum Action {
 }
 
 fn statement(sql: String) -> Request {
-    Request { body: json!(Action::Run(sql.clone())), text: sql }
+    Request::new(sql.clone(), Action::Run(sql))
 }
 
 impl MaxCompute {
@@ -61,7 +60,7 @@ impl MaxCompute {
     /// Adds to whatever the project admits by the time that it is performed.
     pub fn admission(services: &[String]) -> Request {
         let text = format!("add {} to {}", services.join(", "), whitelist::PROPERTY);
-        Request { text, body: json!(Action::Admit(services.to_vec())) }
+        Request::new(text, Action::Admit(services.to_vec()))
     }
 }
 
@@ -100,7 +99,7 @@ impl Service for MaxCompute {
     }
 
     async fn perform(&self, request: &Request) -> Result<()> {
-        match Action::deserialize(&request.body).expect("this service made the request") {
+        match request.change::<Action>() {
             Action::Run(sql) => Ok(self.api.run_ddl(&sql, false).await?),
             Action::Admit(services) => {
                 self.api.admit(&services).await.map_err(|error| error.at(self.api.site.of("service_whitelist")))

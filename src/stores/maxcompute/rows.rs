@@ -12,7 +12,7 @@ use super::types::Type;
 use super::wire::{Cells, Records, Tally};
 use crate::cast::{self, BadValue, Converted, Printer, Rules};
 use crate::model::{ColumnType, Diagnostic, Result};
-use crate::stores::{Delivery, Refusal};
+use crate::stores::{Delivery, Refusal, screen};
 
 struct Written {
     name: String,
@@ -91,8 +91,7 @@ impl Encoder {
             } else {
                 self.localized(column, array).bad
             };
-            let name = || Some(column.name.clone());
-            refusals.extend(bad.into_iter().map(|bad| Refusal { row: bad.row, column: name(), reason: bad.reason }));
+            refusals.extend(screen::refusals(&column.name, bad));
         }
         refusals
     }

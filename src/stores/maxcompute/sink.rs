@@ -14,9 +14,8 @@ use super::upload::Upload;
 use crate::cast::Rules;
 use crate::model::{Diagnostic, Mode, Predicate, Result};
 use crate::stores::checkpoints::{Checkpoints, Target};
-use crate::stores::{
-    Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Transaction, Unit, values,
-};
+use crate::stores::service::sending::{self, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Unit, values};
 
 struct Written {
     api: Arc<Api>,
@@ -124,9 +123,9 @@ impl Sink for TableSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.delivery.writer, &claim).await?;
         let upload = Upload::begin(&self.api, self.table(), &self.encoder, self.delivery.mode == Mode::Replace).await?;
-        Ok(Begun { transaction: Box::new(Loading { sink: self, upload, version: claim.version }), finished })
+        let loading = Loading { sink: self, upload, version: claim.version };
+        sending::begin(&self.checkpoints, &self.delivery.writer, claim, loading).await
     }
 }
 
@@ -138,24 +137,23 @@ struct Loading<'a> {
 }
 
 #[async_trait]
-impl Transaction for Loading<'_> {
+impl Sending for Loading<'_> {
     async fn write(&mut self, parcel: Parcel, _tolerated: u64) -> Result<Vec<Refusal>, Fault> {
         self.upload.write(parcel.batch).await.map(|()| Vec::new())
     }
 
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        let Self { sink, mut upload, version } = *self;
+    async fn finish(&mut self, units: &[Unit]) -> Result<(), Fault> {
+        let (sink, version, upload) = (self.sink, self.version, &mut self.upload);
         let Delivery { writer, mode, .. } = &sink.delivery;
         upload.finish().await?;
-        let outdated = if *mode == Mode::Replace { sink.outdated(&upload).await? } else { Vec::new() };
+        let outdated = if *mode == Mode::Replace { sink.outdated(upload).await? } else { Vec::new() };
         // An upload takes long enough for another runner to do the same work.
-        if !sink.checkpoints.finished(writer, &Claim { version, units, careful: false }).await?.is_empty() {
+        let claim = Claim { version, units, careful: false, impatient: false };
+        if !sink.checkpoints.finished(writer, &claim).await?.is_empty() {
             return Err(Fault::Superseded);
         }
         fail::fail_point!("maxcompute::before_commit");
         upload.commit().await?;
-        upload.to.remove(&Vec::from_iter(&outdated)).await?;
-        fail::fail_point!("maxcompute::before_checkpoint");
-        sink.checkpoints.record(writer, units).await
+        upload.to.remove(&Vec::from_iter(&outdated)).await
     }
 }

@@ -7,11 +7,10 @@ use encoding_rs::{Encoding, UTF_8};
 use super::Screen;
 use crate::cast::Printer;
 use crate::objects::blocking;
-use crate::stores::checkpoints::{Checkpoints, Target};
+use crate::stores::checkpoints::Checkpoints;
 use crate::stores::screen;
-use crate::stores::{
-    Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Transaction, Unit, Writer,
-};
+use crate::stores::service::sending::{self, NeverEmptied, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Writer};
 
 pub struct PrintSink {
     writer: Writer,
@@ -33,7 +32,7 @@ impl PrintSink {
             null_text: option("null_text", "null").to_owned(),
             encoding: encoding.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or(UTF_8),
             screen: (option("print", "true") == "true").then(|| screen.clone()),
-            checkpoints: Checkpoints::new(journal, Printed),
+            checkpoints: Checkpoints::new(journal, NeverEmptied),
         }
     }
 
@@ -72,8 +71,7 @@ impl Sink for PrintSink {
         }
         let reason = format!("the text has a character that {} lacks", self.encoding.name());
         let refusals = batch.schema_ref().fields().iter().zip(batch.columns()).flat_map(|(field, values)| {
-            let unencodable = screen::texts(values, &reason, |text| self.encoding.encode(text).2).into_iter();
-            unencodable.map(|bad| Refusal { row: bad.row, column: Some(field.name().clone()), reason: bad.reason })
+            screen::refusals(field.name(), screen::texts(values, &reason, |text| self.encoding.encode(text).2))
         });
         refusals.collect()
     }
@@ -83,33 +81,16 @@ impl Sink for PrintSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.writer, &claim).await?;
-        Ok(Begun { transaction: Box::new(Printing(self)), finished })
+        sending::begin(&self.checkpoints, &self.writer, claim, self).await
     }
 }
 
-struct Printing<'a>(&'a PrintSink);
-
 #[async_trait]
-impl Transaction for Printing<'_> {
+impl Sending for &PrintSink {
     async fn write(&mut self, parcel: Parcel, _tolerated: u64) -> Result<Vec<Refusal>, Fault> {
-        if let Some(screen) = self.0.screen.clone() {
+        if let Some(screen) = self.screen.clone() {
             blocking(move || screen(&parcel.payload)).await;
         }
         Ok(Vec::new())
-    }
-
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        self.0.checkpoints.record(&self.0.writer, units).await
-    }
-}
-
-struct Printed;
-
-#[async_trait]
-impl Target for Printed {
-    /// Nobody can take back what was printed.
-    async fn is_empty(&self) -> Result<bool, Fault> {
-        Ok(false)
     }
 }

@@ -33,16 +33,11 @@ impl Api {
 
     /// `None` for a complaint with the expected code.
     pub async fn unless<T: Message + Default>(&self, expected: &str, call: Call) -> Result<Option<T>, Fault> {
-        match self.client.ask(&call).await? {
-            Ok(reply) => {
-                // Any empty body would decode, so only the digest tells that Tablestore has answered.
-                let is_intact = reply.header(CONTENT_MD5) == Some(&digest(&reply.body));
-                let decoded = T::decode(reply.body.clone()).ok().filter(|_| is_intact);
-                Ok(Some(decoded.ok_or_else(|| self.client.http.unexpected(&reply))?))
-            }
-            Err(complaint) if complaint.code == expected => Ok(None),
-            Err(complaint) => Err(self.client.explain(&complaint).into()),
-        }
+        let Some(reply) = self.client.unless(&call, |code| code == expected).await? else { return Ok(None) };
+        // Any empty body would decode, so only the digest tells that Tablestore has answered.
+        let is_intact = reply.header(CONTENT_MD5) == Some(&digest(&reply.body));
+        let decoded = T::decode(reply.body.clone()).ok().filter(|_| is_intact);
+        Ok(Some(decoded.ok_or_else(|| self.client.http.unexpected(&reply))?))
     }
 
     /// A call about a table that must exist.

@@ -11,7 +11,7 @@ use super::plain_buffer::Row;
 use super::rows::{Clash, Encoder};
 use crate::model::Diagnostic;
 use crate::stores::http::signed::{Complaint, Verdict};
-use crate::stores::http::{Backoff, Call};
+use crate::stores::http::{Backoff, Call, count_within};
 use crate::stores::{Fault, Refusal};
 
 const MAX_WRITTEN_ROWS: usize = 200;
@@ -113,12 +113,8 @@ impl Batcher<'_> {
     async fn send(&self, mut items: &[Item<'_>]) -> Result<Vec<Refusal>, Fault> {
         let mut requests = Vec::new();
         while !items.is_empty() {
-            let mut bytes = 0;
-            let fits = |item: &&Item| {
-                bytes += item.row.bytes.len();
-                bytes <= MAX_BYTES
-            };
-            let (batch, rest) = items.split_at(items.iter().take(MAX_WRITTEN_ROWS).take_while(fits).count());
+            let sizes = items.iter().take(MAX_WRITTEN_ROWS).map(|item| item.row.bytes.len());
+            let (batch, rest) = items.split_at(count_within(MAX_BYTES, sizes));
             requests.push(self.settle(batch.to_vec()));
             items = rest;
         }

@@ -1,7 +1,6 @@
 //! The requests that create, change and delete a table.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::api::{Api, NO_SUCH_TABLE, call};
 use super::messages::{ColumnSchema, Description, Nothing, TableMeta, TableName, UpdateTable};
@@ -12,19 +11,13 @@ use crate::stores::Fault;
 use crate::stores::service::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Change {
-    table: String,
-    action: Action,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Action {
+pub enum Change {
     Create { key: Vec<(String, Storage)>, options: Options },
     Set { options: Options, keeps_less: bool },
     Delete,
 }
 
-impl Action {
+impl Change {
     pub fn on(self, table: &str) -> Request {
         let listed = |options: &Options| {
             options.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
@@ -41,15 +34,13 @@ impl Action {
             }
             Self::Delete => format!("DeleteTable {table}"),
         };
-        Request { text, body: json!(Change { table: table.to_owned(), action: self }) }
+        Request::new(text, (table, self))
     }
-}
 
-impl Change {
-    pub async fn perform(self, api: &Api) -> Result<(), Fault> {
-        let name = self.table.clone();
-        match self.action {
-            Action::Create { key, options } => {
+    pub async fn perform(self, api: &Api, table: &str) -> Result<(), Fault> {
+        let name = table.to_owned();
+        match self {
+            Self::Create { key, options } => {
                 let column = |(name, storage): (String, Storage)| ColumnSchema {
                     name,
                     type_code: storage.key_code().expect("the plan has checked the key"),
@@ -58,12 +49,12 @@ impl Change {
                 create(api, TableMeta { name, key: key.into_iter().map(column).collect(), predefined: vec![] }, options)
                     .await
             }
-            Action::Set { options, .. } => {
+            Self::Set { options, .. } => {
                 let (throughput, options) = options::messages(&options);
                 let request = UpdateTable { name, throughput, options };
-                api.on_table::<Nothing>(&self.table, call("UpdateTable", request)).await.map(drop)
+                api.on_table::<Nothing>(table, call("UpdateTable", request)).await.map(drop)
             }
-            Action::Delete => {
+            Self::Delete => {
                 api.unless::<Nothing>(NO_SUCH_TABLE, call("DeleteTable", TableName { name })).await.map(drop)
             }
         }

@@ -14,13 +14,12 @@ mod types;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::Deserialize;
 
 use super::service::{Request, Service};
 use super::{Delivery, Journal, Sink};
 use crate::model::{Account, Column, ColumnType, Diagnostic, Diagnostics, Result, Site, Table, TableShape};
 use api::Api;
-use change::{Action, Change};
+use change::Change;
 use sink::TableSink;
 use types::Storage;
 
@@ -60,12 +59,12 @@ impl Service for Tablestore {
     }
 
     fn deletion(&self, table: &Table) -> Request {
-        Action::Delete.on(&table.name)
+        Change::Delete.on(&table.name)
     }
 
     async fn perform(&self, request: &Request) -> Result<()> {
-        let change = Change::deserialize(&request.body).expect("this service made the request");
-        Ok(change.perform(&self.api).await?)
+        let (table, change): (String, Change) = request.change();
+        Ok(change.perform(&self.api, &table).await?)
     }
 
     async fn is_empty(&self, table: &Table) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Compares a `table` block with its table. Of its columns, the server knows only the key and the predefined ones.
 
-use super::change::Action;
+use super::change::Change;
 use super::messages::{ColumnSchema, Description};
 use super::options;
 use super::types::{self, Storage, check_name};
@@ -48,14 +48,14 @@ pub fn plan(table: &Table, live: Option<&TableShape>) -> Result<(TableShape, Vec
     }
     let keeps_less = options::keeps_less(&options, &shape.options);
     shape.options.extend(options.clone());
-    let action = match live {
-        Some(_) => (!options.is_empty()).then_some(Action::Set { options, keeps_less }),
+    let change = match live {
+        Some(_) => (!options.is_empty()).then_some(Change::Set { options, keeps_less }),
         None => {
             let key = key_columns(&shape).map(|column| (column.name.clone(), Storage::of(&column.column_type)));
-            Some(Action::Create { key: key.collect(), options })
+            Some(Change::Create { key: key.collect(), options })
         }
     };
-    Ok((shape, action.into_iter().map(|action| action.on(&table.name)).collect()))
+    Ok((shape, change.into_iter().map(|change| change.on(&table.name)).collect()))
 }
 
 fn key_columns(shape: &TableShape) -> impl Iterator<Item = &ColumnShape> {

@@ -6,7 +6,7 @@ use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type
 use super::plain_buffer::{RowWriter, Value};
 use crate::cast::Printer;
 use crate::model::{Mode, OnDuplicate};
-use crate::stores::screen::{floats, rows, texts};
+use crate::stores::screen::{self, floats, rows, texts};
 use crate::stores::{Delivery, Refusal};
 
 const MAX_KEY_KILOBYTES: usize = 1;
@@ -67,8 +67,7 @@ impl Encoder {
                 None => texts(values, &too_long, |text| text.len() > limit),
             };
             let endless = floats(values, "Tablestore cannot hold NaN or infinity", |value| !value.is_finite());
-            let bad = bad.into_iter().chain(endless);
-            refusals.extend(bad.map(|bad| Refusal { row: bad.row, column: Some(name.clone()), reason: bad.reason }));
+            refusals.extend(screen::refusals(name, bad.into_iter().chain(endless)));
         }
         refusals
     }

@@ -14,9 +14,8 @@ use super::types::check_name;
 use crate::model::{Diagnostic, Mode, Result};
 use crate::stores::checkpoints::{Checkpoints, Target};
 use crate::stores::service::refilling;
-use crate::stores::{
-    Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Transaction, Unit, Writer,
-};
+use crate::stores::service::sending::{self, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Writer};
 
 const MAX_WRITTEN_COLUMNS: usize = 1024;
 
@@ -101,23 +100,15 @@ impl Sink for TableSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.writer, &claim).await?;
-        Ok(Begun { transaction: Box::new(Writing(self)), finished })
+        sending::begin(&self.checkpoints, &self.writer, claim, self).await
     }
 }
 
-struct Writing<'a>(&'a TableSink);
-
 #[async_trait]
-impl Transaction for Writing<'_> {
+impl Sending for &TableSink {
     async fn write(&mut self, parcel: Parcel, tolerated: u64) -> Result<Vec<Refusal>, Fault> {
-        let TableSink { table, encoder, hide_values, .. } = self.0;
+        let TableSink { table, encoder, hide_values, .. } = *self;
         let batcher = Batcher { api: &table.api, table: &table.name, encoder, hide_values: *hide_values };
         batcher.write(&parcel.payload, tolerated).await
-    }
-
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        fail::fail_point!("tablestore::before_checkpoint");
-        self.0.checkpoints.record(&self.0.writer, units).await
     }
 }

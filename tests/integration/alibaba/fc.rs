@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::datahub::extremes_as_text;
 use crate::copying::conformance::delivers_at_least_once;
 use crate::serving::kafka::{ONCE, Topic};
 use crate::support::fixtures::{CSV, LOCAL_FILES, numbered, table};
@@ -69,45 +70,7 @@ fn the_sdk_accepts_the_stand_in() {
 #[ignore = "needs scripts/test"]
 fn a_function_conforms() {
     let functions = Functions::start();
-    let extremes = json!([
-        [
-            "-2",
-            "true",
-            "-128",
-            "-32768",
-            "-9223372036854775808",
-            "0.5",
-            "-1.7976931348623157e308",
-            "-99999999999999999999.9999999999",
-            "🙂🙂🙂🙂",
-            "a,\"b\"",
-            "AP8=",
-            "1000-01-01",
-            "00:00:00",
-            "9999-12-31 23:59:59",
-            "1000001",
-            "[]",
-        ],
-        [
-            "-1",
-            "false",
-            "127",
-            "32767",
-            "9223372036854775807",
-            "16777216",
-            "5e-324",
-            "0.0000000001",
-            "",
-            "00123",
-            "",
-            "9999-12-31",
-            "23:59:59",
-            "1000-01-01 00:00:00",
-            "2147483647000000",
-            "{}",
-        ],
-        ["0", null, null, null, null, null, null, null, null, null, null, null, null, null, null, null],
-    ]);
+    let extremes = extremes_as_text("1000-01-01 00:00:00", "9999-12-31 23:59:59");
     let check = || assert_eq!(Value::from_iter(records(&functions.invocations()).map(data)), extremes);
     delivers_at_least_once(&functions.blocks(""), "function.notify", check, || distinct(ids(&functions.invocations())));
 }
@@ -194,7 +157,7 @@ fn no_record_is_lost_under_faults_and_one_that_comes_again_has_the_same_id() {
     for (every, kind) in [(3, "lose_reply"), (5, "throttle"), (7, "fail")] {
         functions.0.fault_every(every, kind, "invocations");
     }
-    assert!(project.crash_at("function::before_checkpoint", 0));
+    assert!(project.crash_at("sending::before_checkpoint", 0));
     project.converge().says("20,000 written");
     assert!(functions.0.heal() >= 10);
     let invocations = functions.invocations();

@@ -125,7 +125,7 @@ fn a_crash_before_the_checkpoint_is_made_good() {
     let instance = Instance::start();
     let project = instance.loading(NAMED, "");
     project.write("data/input/a.csv", numbered(0..500));
-    assert!(project.crash_at("tablestore::before_checkpoint", 0));
+    assert!(project.crash_at("sending::before_checkpoint", 0));
     project.converge().says("500 written");
     assert_eq!(instance.ids(), Vec::from_iter(0..500));
 }

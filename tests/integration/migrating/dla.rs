@@ -131,6 +131,7 @@ fn operators_and_casts_keep_their_meaning() {
         ("-n DIV 2", "-3"),
         ("2 * n div 4 * 2", "6"),
         ("7.5 div 2", "3"),
+        ("1234567890123456789 div 10", "123456789012345678"),
         ("n div s.div", "\\N"),
         ("n / `div`", "\\N"),
         ("n mod 0", "\\N"),

@@ -102,7 +102,7 @@ fn a_crash_or_a_lost_state_repeats_nothing_and_an_emptied_index_is_filled_again(
         let rows: String = (0..400).map(|row| format!("{},name {row}\n", file * 400 + row)).collect();
         project.write(&format!("in/{file}.csv"), format!("id,name\n{rows}"));
     }
-    assert!(project.crash_at("index::before_checkpoint", 0));
+    assert!(project.crash_at("sending::before_checkpoint", 0));
     let losses: [&dyn Fn(); 4] = [
         &|| (),
         &|| project.delete_state(),

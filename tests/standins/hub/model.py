@@ -48,6 +48,8 @@ def now_millis() -> int:
 class Record:
     values: Values
     millis: int
+    count: int = 1
+    """In batch mode, several records share one sequence."""
 
 
 @dataclass
@@ -74,6 +76,7 @@ class Topic:
         require(1 <= body["ShardCount"] <= MAX_ACTIVE_SHARDS, "Invalid shard count.")
         self.name, self.created = name, created
         self.expand_mode: str = body.get("ExpandMode", "")
+        self.has_schema_registry = False
         self.update(body)
         self.schema: Any = None
         """The SDK's RecordSchema, or None for a BLOB topic."""
@@ -108,6 +111,7 @@ class Topic:
             "Lifecycle": self.days,
             "Comment": self.comment,
             "ExpandMode": self.expand_mode,
+            "EnableSchemaRegistry": self.has_schema_registry,
             "CreateTime": self.created,
             "LastModifyTime": self.created,
         } | kind

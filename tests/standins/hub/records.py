@@ -99,12 +99,14 @@ def read(shard: Shard, body: bytes) -> Response:
     start = int(request.cursor[1:], 16)
     require(shard.oldest <= start <= len(shard.records), "The cursor has expired.", "InvalidCursor")
     require(shard.state != "CLOSED" or start < len(shard.records), "The shard is sealed.", "InvalidShardOperation")
-    entries, size = [], 0
+    entries: list[Json] = []
+    size = 0
     for sequence, record in enumerate(shard.records[start : start + request.limit], start):
         data = [{} if value is None else {"value": value} for value in record.values]
-        entries.append({"sequence": sequence, "system_time": record.millis, "data": {"data": data}})
+        entries += [{"sequence": sequence, "system_time": record.millis, "data": {"data": data}}] * record.count
         size += sum(len(value or b"") for value in record.values)
         if size >= MAX_PAGE_BYTES:
             break
-    page = {"next_cursor": cursor_at(start + len(entries)), "record_count": len(entries), "start_sequence": start}
+    end = entries[-1]["sequence"] + 1 if entries else start
+    page = {"next_cursor": cursor_at(end), "record_count": len(entries), "start_sequence": start}
     return framed(messages.GetRecordsResponse, page | {"records": entries})

@@ -174,6 +174,14 @@ class DataHub(StandIn):
         for index, shard in enumerate(shards):
             shard.records += [record] * len(range(index, count, len(shards)))
 
+    def control_batch(self, project: str, topic: str, values: list[str], count: int) -> None:
+        """Gives copies of one record one sequence, as a writer in batch mode does."""
+        batch = Record([value.encode() for value in values], now_millis(), count)
+        self.topic(project, topic).active()[0].records.append(batch)
+
+    def control_enable_schema_registry(self, project: str, topic: str) -> None:
+        self.topic(project, topic).has_schema_registry = True
+
     def control_records(self, project: str, topic: str) -> dict[str, list[list[str | None]]]:
         """The values of each shard's records. Bytes that are not UTF-8 are escaped."""
         return {

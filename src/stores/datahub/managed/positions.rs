@@ -111,7 +111,7 @@ impl Connectors {
         let body = json!({ "Action": "cursor", "Type": "SEQUENCE", "Sequence": offset });
         let call = self.api.on_topic(Method::POST, &self.topic, &format!("/shards/{shard}"), body);
         let is_gone = |code: &str| ["SeekOutOfRange", SHARD_CLOSED].contains(&code) || is_absent(code);
-        let Some(reply) = self.api.unless(&call, is_gone).await? else { return Ok(None) };
+        let Some(reply) = self.api.client.unless(&call, is_gone).await? else { return Ok(None) };
         Ok(Some(self.api.client.http.parse::<Cursor>(&reply)?.record_time).filter(|millis| *millis > 0))
     }
 }

@@ -117,6 +117,49 @@ impl Hub {
     }
 }
 
+/// The conformance suite's rows as DataHub spells them, given the two values of the `datetime` column.
+pub fn extremes_as_text(earliest: &str, latest: &str) -> Value {
+    json!([
+        [
+            "-2",
+            "true",
+            "-128",
+            "-32768",
+            "-9223372036854775808",
+            "0.5",
+            "-1.7976931348623157e308",
+            "-99999999999999999999.9999999999",
+            "🙂🙂🙂🙂",
+            "a,\"b\"",
+            "AP8=",
+            "1000-01-01",
+            "00:00:00",
+            latest,
+            "1000001",
+            "[]",
+        ],
+        [
+            "-1",
+            "false",
+            "127",
+            "32767",
+            "9223372036854775807",
+            "16777216",
+            "5e-324",
+            "0.0000000001",
+            "",
+            "00123",
+            "",
+            "9999-12-31",
+            "23:59:59",
+            earliest,
+            "2147483647000000",
+            "{}",
+        ],
+        ["0", null, null, null, null, null, null, null, null, null, null, null, null, null, null, null],
+    ])
+}
+
 fn connector(settings: &str) -> String {
     format!("connector \"deliver\" {{\n  from = topic.clicks\n  to = table.t\n  {settings}\n}}\n")
 }

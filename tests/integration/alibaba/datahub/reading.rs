@@ -88,6 +88,22 @@ fn each_record_lands_once_through_faults_and_crashes() {
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn a_slow_target_holds_the_reading_back() {
+    let hub = Hub::start();
+    let (project, database) = hub.feeding(NUMBERED, "", "batch { size = \"1KB\" }");
+    project.converge();
+    hub.send_numbered(0, 0..5000);
+    let slow = "rows::before_commit=4*sleep(500)->panic";
+    let crash = project.command(ONCE).env("FAILPOINTS", slow).output().unwrap();
+    assert!(String::from_utf8_lossy(&crash.stderr).contains("failpoint"));
+    let delivered = ids(&database.sql(IN_ORDER)).len();
+    let pages = hub.requests().iter().filter(|request| request.ends_with("/shards/0 sub")).count();
+    assert!((1..500).contains(&delivered), "{delivered}");
+    assert_eq!(pages, 1, "of five, with 1000 records each");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn start_counts_in_closed_shards_too() {
     for (start, first) in [("oldest", 0), ("2026-01-02", 1), ("latest", 3)] {
         let hub = Hub::start();
@@ -181,4 +197,19 @@ fn a_new_topic_is_planned_though_its_target_remembers_another_connector() {
     hub.control("publish", json!({ "project": "shop", "topic": "views", "rows": rows }));
     project.run(ONCE).ok();
     assert_eq!(database.sql(TALLY), each_once(0..4));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_topic_in_batch_mode_is_refused_and_none_of_a_batch_is_delivered() {
+    let hub = Hub::start();
+    let (project, database) = hub.feeding(NUMBERED, "", "");
+    project.converge();
+    hub.send_numbered(0, 0..2);
+    project.run(ONCE).ok();
+    hub.on_topic("batch", json!({ "values": ["2", "name 2"], "count": 3 }));
+    project.run(ONCE).fails("clicks was written in batches that share a sequence number");
+    hub.on_topic("enable_schema_registry", json!({}));
+    project.run(ONCE).fails("clicks has several versions of its schema");
+    assert_eq!(database.sql(TALLY), each_once(0..2));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Hub, NUMBERED, ONCE, connector};
+use super::{Hub, NUMBERED, ONCE, connector, extremes_as_text};
 use crate::copying::conformance::{COLUMNS, delivers_at_least_once};
 use crate::support::fixtures::table;
 use crate::support::{Database, Engine};
@@ -13,45 +13,7 @@ fn a_topic_conforms() {
     let hub = Hub::start();
     // A TIMESTAMP ends eight hours before the year 9999 does.
     let blocks = hub.blocks(COLUMNS, "").replace("project = ", "time_zone = \"Etc/GMT-8\"\nproject = ");
-    let extremes = json!([
-        [
-            "-2",
-            "true",
-            "-128",
-            "-32768",
-            "-9223372036854775808",
-            "0.5",
-            "-1.7976931348623157e308",
-            "-99999999999999999999.9999999999",
-            "🙂🙂🙂🙂",
-            "a,\"b\"",
-            "AP8=",
-            "1000-01-01",
-            "00:00:00",
-            "253402271999000000",
-            "1000001",
-            "[]",
-        ],
-        [
-            "-1",
-            "false",
-            "127",
-            "32767",
-            "9223372036854775807",
-            "16777216",
-            "5e-324",
-            "0.0000000001",
-            "",
-            "00123",
-            "",
-            "9999-12-31",
-            "23:59:59",
-            "-30610252800000000",
-            "2147483647000000",
-            "{}",
-        ],
-        ["0", null, null, null, null, null, null, null, null, null, null, null, null, null, null, null],
-    ]);
+    let extremes = extremes_as_text("-30610252800000000", "253402271999000000");
     delivers_at_least_once(&blocks, "topic.clicks", || assert_eq!(Value::from(hub.records()), extremes), || hub.ids());
 }
 

@@ -69,7 +69,7 @@ fn a_crash_loses_nothing() {
     let project = three_partitions(&odps);
     assert!(project.crash_at("maxcompute::before_commit", 0));
     assert!(odps.ids().is_empty());
-    assert!(project.crash_at("maxcompute::before_checkpoint", 0));
+    assert!(project.crash_at("sending::before_checkpoint", 0));
     project.converge();
     assert_eq!(odps.ids(), Vec::from_iter((0..300).flat_map(|id| [id, id])));
 }

@@ -91,7 +91,7 @@ fn replace_swaps_the_partitions_of_its_slice_and_no_others() {
     project.write("data/input/a.csv", "id,ds,hh\n5,2026-03-02,9\n6,2026-03-02,11\n");
     assert!(project.crash_at("maxcompute::before_commit", 0));
     assert_eq!(odps.ids(), [1, 2, 3, 4]);
-    assert!(project.crash_at("maxcompute::before_checkpoint", 0));
+    assert!(project.crash_at("sending::before_checkpoint", 0));
     project.converge();
     assert_eq!(odps.ids(), [1, 2, 5, 6]);
 

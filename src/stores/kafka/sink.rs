@@ -13,9 +13,8 @@ use crate::formats::{self, Layout};
 use crate::model::Result;
 use crate::stores::broker::{TopicTarget, layout, record_key};
 use crate::stores::checkpoints::Checkpoints;
-use crate::stores::{
-    Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, Transaction, Unit, values,
-};
+use crate::stores::service::sending::{self, Sending};
+use crate::stores::{Begun, Claim, Delivery, Fault, Journal, LedgerKeeper, Parcel, Refusal, Sink, values};
 
 /// With the same key, a record goes where Kafka's Java client would send it.
 const DEFAULTS: &[(&str, &str)] =
@@ -74,17 +73,14 @@ impl Sink for TopicSink {
     }
 
     async fn begin(&self, claim: Claim<'_>) -> Result<Begun<'_>, Fault> {
-        let finished = self.checkpoints.finished(&self.delivery.writer, &claim).await?;
-        Ok(Begun { transaction: Box::new(Producing(self)), finished })
+        sending::begin(&self.checkpoints, &self.delivery.writer, claim, self).await
     }
 }
 
-struct Producing<'a>(&'a TopicSink);
-
 #[async_trait]
-impl Transaction for Producing<'_> {
+impl Sending for &TopicSink {
     async fn write(&mut self, Parcel { batch, payload }: Parcel, _tolerated: u64) -> Result<Vec<Refusal>, Fault> {
-        let TopicSink { cluster, delivery, layout, producer, .. } = self.0;
+        let TopicSink { cluster, delivery, layout, producer, .. } = *self;
         let producer = producer
             .get_or_init(|| cluster.client(Listener::default(), DEFAULTS, FIXED))
             .as_ref()
@@ -117,9 +113,5 @@ impl Transaction for Producing<'_> {
             }
         }
         Ok(refusals)
-    }
-
-    async fn commit(self: Box<Self>, units: &[Unit]) -> Result<(), Fault> {
-        self.0.checkpoints.record(&self.0.delivery.writer, units).await
     }
 }

@@ -1,50 +1,14 @@
-//! Declares what a database or a folder holds, so that applying the result changes nothing.
+//! A database's tables, as far as blocks can state them.
 
 use std::collections::BTreeSet;
 
-use super::hcl::Document;
 use crate::model::{
-    Address, Column, ColumnDefault, ColumnShape, ColumnType, Diagnostic, Diagnostics, FileSet, Index, Kind, Result,
-    Schema, Step, Store, Table, TableShape, TypeName,
+    Column, ColumnDefault, ColumnShape, ColumnType, Diagnostic, Diagnostics, Index, Result, Table, TableShape, TypeName,
 };
 use crate::stores::relational::{Database, LEDGER_PREFIX};
-use crate::stores::{Stores, values};
+use crate::stores::values;
 
-/// Returns the HCL, and a warning for each thing that it leaves out.
-pub async fn inspect(store: Store) -> Result<(String, Diagnostics)> {
-    let place = store.place();
-    let last_part = place.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    let name = store
-        .server()
-        .map_or(last_part.split('.').next().filter(|it| !it.is_empty()).unwrap_or("files"), |server| &server.database);
-    let (mut document, mut warnings) = (Document::default(), Diagnostics::default());
-    let label = document.schema(name, &store);
-    let address = |kind| Address { modules: Vec::new(), kind, step: Step { label: label.clone(), key: None } };
-    let (region, internal_endpoint, read_only, time_zone, lifecycle, site) = Default::default();
-    let schema = Schema {
-        address: address(Kind::Schema),
-        store,
-        region,
-        internal_endpoint,
-        read_only,
-        time_zone,
-        lifecycle,
-        site,
-    };
-    let named = |name: &str| Table::named(address(Kind::Table), address(Kind::Schema), name.to_owned());
-    let stores = Stores::new([&schema]);
-    let tables = match stores.database(&schema.address) {
-        Some(database) => database_tables(database, named, &mut warnings).await,
-        None => file_tables(&stores, named, &label, &mut warnings).await,
-    };
-    stores.close().await;
-    for table in tables? {
-        document.table(&label, &table);
-    }
-    Ok((document.finish()?, warnings))
-}
-
-async fn database_tables(
+pub async fn tables(
     database: &Database,
     named: impl Fn(&str) -> Table,
     warnings: &mut Diagnostics,
@@ -153,44 +117,4 @@ fn declared_column(database: &Database, table: &TableShape, live: &ColumnShape) 
         .filter(|name| is_text && Some(name) != table.options.get("collation") && dialect.collation(name).is_ok());
     column.comment.clone_from(&live.comment);
     Some(column)
-}
-
-/// Each folder and each file at the top is a table, unless the top is one table's parts or partitions.
-async fn file_tables(
-    stores: &Stores,
-    named: impl Fn(&str) -> Table,
-    label: &str,
-    warnings: &mut Diagnostics,
-) -> Result<Vec<Table>> {
-    let at = |name: &str, location: &str| {
-        let table = Table { files: Some(FileSet::at(location)), ..named(name) };
-        stores.files(&table).map(|files| files.expect("the schema holds files"))
-    };
-    let whole = at(label, "")?;
-    let found = whole.find().await?.ok_or_else(|| {
-        Diagnostic::error("Location not found", format!("{} is not a folder or an SQLite file.", whole.url()))
-    })?;
-    let entries: BTreeSet<_> = found.iter().filter_map(|file| file.path.split('/').next()).collect();
-    let pattern = |entry: &str| {
-        entry
-            .split_once('=')
-            .map_or_else(|| entry.replace(|c: char| c.is_ascii_digit(), ""), |(column, _)| format!("{column}="))
-    };
-    let patterns: BTreeSet<_> = entries.iter().map(|entry| pattern(entry)).collect();
-    if patterns.len() == 1 && (entries.len() > 1 || patterns.iter().all(|only| only.ends_with('=')))
-        || entries.iter().all(|entry| entry.starts_with("part-"))
-    {
-        return Ok(vec![whole.guess().await?]);
-    }
-    let (mut tables, mut names) = (Vec::new(), BTreeSet::new());
-    for entry in entries {
-        let stem = entry.split('.').next().unwrap_or(entry);
-        match at(if names.insert(stem) { stem } else { entry }, entry)?.guess().await {
-            Ok(table) => tables.push(table),
-            Err(error) => {
-                warnings.push(Diagnostic::warning("Some things are left out", format!("{entry}: {}", error.detail)))
-            }
-        }
-    }
-    Ok(tables)
 }

@@ -1,8 +1,12 @@
 //! Systems whose tables, such as topics and indexes, are managed by requests instead of SQL.
 
+pub(super) mod sending;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Delivery, Journal, Sink};
 use crate::model::{Column, ColumnType, Diagnostic, Diagnostics, Result, Table, TableShape};
@@ -10,7 +14,9 @@ use crate::model::{Column, ColumnType, Diagnostic, Diagnostics, Result, Table, T
 #[async_trait]
 pub trait Service: Send + Sync {
     /// Declares a column that holds every value of a type, for a table that takes its columns from a pipeline.
-    fn holding(&self, column_type: &ColumnType) -> Column;
+    fn holding(&self, column_type: &ColumnType) -> Column {
+        Column { type_name: column_type.portable_name(), ..Column::default() }
+    }
 
     /// Makes a table that takes its columns and key from a pipeline one that the service can have.
     fn adapt(&self, _derived: &mut Table) {}
@@ -67,6 +73,16 @@ pub enum ColumnEdit {
 pub struct Request {
     /// What a plan shows. It holds no secret.
     pub text: String,
-    /// For the service that made the request.
-    pub body: serde_json::Value,
+    change: serde_json::Value,
+}
+
+impl Request {
+    /// `change` is for the service that makes the request, which reads it back to perform it.
+    pub(super) fn new(text: String, change: impl Serialize) -> Self {
+        Self { text, change: serde_json::json!(change) }
+    }
+
+    pub(super) fn change<T: DeserializeOwned>(&self) -> T {
+        T::deserialize(&self.change).expect("this service made the request")
+    }
 }
