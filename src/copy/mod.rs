@@ -13,7 +13,10 @@ mod dispatch;
 mod handover;
 mod job;
 mod meter;
+mod overlap;
 mod pairing;
+#[cfg(feature = "cluster")]
+mod pieces;
 mod reader;
 mod readings;
 mod rejects;
@@ -31,19 +34,25 @@ mod window;
 use std::sync::Arc;
 
 pub use bookmarks::subscription_name;
-pub use books::{Books, Clerk, Entry};
+pub use books::Books;
 pub use brief::Brief;
 pub use calendar::Calendar;
 pub use decide::{Trigger, Work};
 pub use job::Job;
 pub use meter::{Meter, Reading};
-pub use reader::{Listing, Part, Reader};
+pub use reader::{Listing, Reader};
 pub use remote::{Cluster, Scanned};
-pub use run::{Run, RunContext, Summary, persist};
+pub use run::{RunContext, Summary};
 pub use selection::{Input, Selection};
 pub use survey::Survey;
-pub use task::{Receipt, Task};
 pub use verify::Difference;
+#[cfg(feature = "cluster")]
+pub use {
+    books::{Clerk, Entry},
+    reader::Part,
+    run::{Run, persist},
+    task::{Receipt, Task},
+};
 
 use crate::model::{Fingerprint, Result};
 use crate::objects::Objects;

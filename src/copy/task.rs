@@ -58,6 +58,8 @@ pub(super) struct Desk<'a> {
     pub scanned: &'a [Scanned],
     /// Once the target has refused a row, more are likely.
     pub careful: &'a AtomicBool,
+    /// Tasks that come before it are still running.
+    pub overlaps: bool,
 }
 
 impl Copier {
@@ -84,7 +86,7 @@ impl Copier {
         Some(Unit { path: file.path.clone(), size: file.size, version: file.version.clone(), location, ..unit })
     }
 
-    async fn execute(&self, task: &Task, desk: &Desk<'_>) -> Result<Receipt, Fault> {
+    pub(super) async fn execute(&self, task: &Task, desk: &Desk<'_>) -> Result<Receipt, Fault> {
         let (clerk, careful) = (desk.clerk, desk.careful.load(Ordering::SeqCst));
         let mut files: Vec<_> = task.parts.iter().map(|part| (part.clone(), self.file_unit(task, part))).collect();
         let mut whole = match &task.scope {
@@ -94,8 +96,10 @@ impl Copier {
         };
         let claimed: Vec<_> =
             if whole.is_empty() { files.iter().filter_map(|(_, unit)| unit.clone()).collect() } else { whole.clone() };
-        let Begun { mut transaction, finished } =
-            self.sink.begin(Claim { version: task.version, units: &claimed, careful }).await?;
+        let Begun { mut transaction, finished } = self
+            .sink
+            .begin(Claim { version: task.version, units: &claimed, careful, impatient: desk.overlaps })
+            .await?;
 
         if matches!(task.scope, Scope::Offsets(_)) && finished.iter().any(|unit| unit.claimant != task.name) {
             transaction.abort().await;
@@ -182,10 +186,10 @@ impl Copier {
                 let refusals = transaction.write(parcel, tolerated).await?;
                 counts.written = rows - refusals.len() as u64;
                 counts.rejected += refusals.len() as u64;
-                clerk.reject(refusals.into_iter().map(|refusal| produced.reject(refusal)).collect()).await?;
+                clerk.reject(produced.written_without(refusals)).await?;
             }
-            if let Some(unit) = produced.part.and_then(|part| files[part].1.as_mut()) {
-                unit.counts += counts;
+            for (part, counts) in produced.counts_of_files() {
+                files[part].1.iter_mut().for_each(|unit| unit.counts += counts);
             }
             total += Receipt { counts, empty_rows: produced.empty_rows };
             clerk.note(Entry::Written { rows: counts.written, bytes: produced.bytes }).await;

@@ -64,6 +64,11 @@ pub trait Sink: Send + Sync {
     /// Whether transactions can run side by side.
     fn is_parallel(&self) -> bool;
 
+    /// Whether a transaction keeps others from the rows that it has written, and heeds [`Claim::impatient`].
+    fn locks_rows(&self) -> bool {
+        false
+    }
+
     /// Values of the right type that the target would still change or refuse.
     fn refuse(&self, batch: &RecordBatch) -> Vec<Refusal>;
 
@@ -89,6 +94,8 @@ pub struct Claim<'a> {
     pub units: &'a [Unit],
     /// Makes `write` name each row that the target refuses, at some cost in speed.
     pub careful: bool,
+    /// Makes the transaction fail rather than wait long for a lock.
+    pub impatient: bool,
 }
 
 pub struct Begun<'a> {

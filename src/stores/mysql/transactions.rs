@@ -19,6 +19,10 @@ impl Transactions for MySql {
         ("SET autocommit = 0", "COMMIT; SET autocommit = 1")
     }
 
+    fn wait_briefly(&self) -> Option<&'static str> {
+        Some("SET innodb_lock_wait_timeout = 1")
+    }
+
     fn begin_read(&self) -> &'static str {
         "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
     }

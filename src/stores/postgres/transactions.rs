@@ -26,6 +26,10 @@ impl Transactions for Postgres {
         ("BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT")
     }
 
+    fn wait_briefly(&self) -> Option<&'static str> {
+        Some("SET lock_timeout = '250ms'")
+    }
+
     fn begin_read(&self) -> &'static str {
         "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
     }

@@ -32,6 +32,11 @@ pub trait Transactions: Syntax {
     /// What opens and what commits a writing transaction.
     fn write_frame(&self) -> (&'static str, &'static str);
 
+    /// What makes a session soon give up on a row's lock, where there are such locks.
+    fn wait_briefly(&self) -> Option<&'static str> {
+        None
+    }
+
     /// What opens a transaction that only reads, from one snapshot.
     fn begin_read(&self) -> &'static str;
 

@@ -8,7 +8,7 @@ use super::connection::{Connection, DbError, DbResult, Load, Trouble, Violation}
 use super::replace::Replacement;
 use super::write::{Keeper, TableSink};
 use crate::model::{Diagnostic, Mode};
-use crate::stores::{Fault, Parcel, Refusal, Transaction, Unit, values};
+use crate::stores::{Claim, Fault, Parcel, Refusal, Transaction, Unit, values};
 
 /// Parcels share a statement until they take this much memory.
 const STATEMENT_BYTES: usize = 1 << 20;
@@ -17,6 +17,8 @@ pub struct TableTransaction<'a> {
     sink: &'a TableSink,
     connection: Box<dyn Connection>,
     _turn: Option<OwnedMutexGuard<()>>,
+    /// The connection then has a setting that others would not expect.
+    is_impatient: bool,
     load: Load,
     replacement: Option<Replacement<'a>>,
     waiting: Vec<Parcel>,
@@ -29,11 +31,12 @@ impl<'a> TableTransaction<'a> {
         sink: &'a TableSink,
         connection: Box<dyn Connection>,
         turn: Option<OwnedMutexGuard<()>>,
-        careful: bool,
+        claim: &Claim<'_>,
     ) -> Self {
-        let load = Load { careful, ..sink.load.clone() };
+        let is_impatient = claim.impatient;
+        let load = Load { careful: claim.careful, ..sink.load.clone() };
         let (waiting, waiting_bytes, has_rows) = Default::default();
-        Self { sink, connection, _turn: turn, load, replacement: None, waiting, waiting_bytes, has_rows }
+        Self { sink, connection, _turn: turn, is_impatient, load, replacement: None, waiting, waiting_bytes, has_rows }
     }
 
     pub(super) async fn start(&mut self) -> Result<(), Fault> {
@@ -189,7 +192,10 @@ impl Transaction for TableTransaction<'_> {
         fail::fail_point!("rows::after_commit", |_| Err(
             database.fault(DbError::new(Trouble::Transient, "the reply was lost"))
         ));
-        database.release(self.connection);
+        match self.is_impatient {
+            true => self.connection.close().await,
+            false => database.release(self.connection),
+        }
         match keeper {
             Keeper::Tables(_) => Ok(()),
             Keeper::Checkpoints(checkpoints) => checkpoints.record(&delivery.writer, units).await,

@@ -119,6 +119,10 @@ impl Sink for TableSink {
         self.database.dialect.writes_in_parallel()
     }
 
+    fn locks_rows(&self) -> bool {
+        self.is_exactly_once() && self.database.transactions().wait_briefly().is_some()
+    }
+
     fn refuse(&self, batch: &RecordBatch) -> Vec<Refusal> {
         self.database.refuse(&self.load, batch)
     }
@@ -143,10 +147,12 @@ impl Sink for TableSink {
         let (database, writer) = (&self.database, &self.delivery.writer);
         let turn = database.dialect.turn_to_write().await;
         let mut connection = database.connect().await.map_err(|error| database.fault(error))?;
-        connection
-            .execute(database.transactions().write_frame().0)
-            .await
-            .map_err(|error| database.ledger_fault(error))?;
+        let transactions = database.transactions();
+        for sql in
+            [transactions.write_frame().0].into_iter().chain(transactions.wait_briefly().filter(|_| claim.impatient))
+        {
+            connection.execute(sql).await.map_err(|error| database.ledger_fault(error))?;
+        }
         let finished = match &self.keeper {
             Keeper::Checkpoints(checkpoints) => checkpoints.finished(writer, &claim).await?,
             Keeper::Tables(ledger) => {
@@ -167,7 +173,7 @@ impl Sink for TableSink {
             return Err(Diagnostic::error("Target has changed", detail).into());
         }
         fail::fail_point!("rows::after_claim");
-        let mut transaction = TableTransaction::new(self, connection, turn, claim.careful);
+        let mut transaction = TableTransaction::new(self, connection, turn, &claim);
         if finished.len() < claim.units.len() {
             transaction.start().await?;
         }

@@ -11,6 +11,7 @@ mod examples;
 mod file_tables;
 mod hooks;
 mod mysql_values;
+mod overlapping;
 mod parallel_reads;
 mod replace;
 mod round_trip;
