@@ -6,8 +6,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, StringArray, make_array, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, DecimalType, Float64Type, Int64Type, TimeUnit,
-    UInt64Type,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type, DecimalType, Float64Type, Int64Type,
+    TimeUnit, UInt64Type,
 };
 use datafusion::arrow::error::ArrowError;
 use uuid::Uuid;
@@ -127,8 +127,12 @@ fn unchanged(array: &ArrayRef, to: &ColumnType, rules: &Rules) -> Option<ArrayRe
         }
         (_, DataType::Utf8, _) => {
             let fits = |text| matches!(text::fit(text, to, rules.decimal_mark, true), Ok(Cow::Borrowed(_)));
-            *to == ColumnType::STRING || array.as_string::<i32>().iter().flatten().all(fits)
+            let texts = array.as_string::<i32>();
+            surely_holds(to, texts) || texts.iter().flatten().all(fits)
         }
+        (_, DataType::Date32, _) => all(array.as_primitive::<Date32Type>(), |days| {
+            Moment::Wall(i64::from(days).saturating_mul(DAY)).is_in_calendar()
+        }),
         (_, _, ColumnType::Binary { max_bytes, padded }) => {
             array.as_binary::<i32>().iter().flatten().all(|bytes| text::fit_bytes(bytes, *max_bytes, *padded).is_ok())
         }
@@ -140,6 +144,13 @@ fn unchanged(array: &ArrayRef, to: &ColumnType, rules: &Rules) -> Option<ArrayRe
         }
     };
     fits.then(|| array.clone())
+}
+
+/// Judges by lengths in bytes alone.
+fn surely_holds(to: &ColumnType, texts: &StringArray) -> bool {
+    let ColumnType::Text { max_chars, max_bytes, padded: false } = *to else { return false };
+    let longest = || texts.offsets().lengths().max().unwrap_or(0) as u64;
+    max_chars.into_iter().chain(max_bytes).min().is_none_or(|limit| longest() <= limit)
 }
 
 fn narrowed<T: DecimalType>(array: &ArrayRef, precision: u8, target: DataType) -> Option<ArrayRef> {

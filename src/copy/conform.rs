@@ -8,7 +8,7 @@ use datafusion::arrow::compute::filter_record_batch;
 use super::reader::{Member, Produced};
 use super::{Job, readings};
 use crate::cast::{self, Rules};
-use crate::model::{ColumnShape, Predicate, Reject, Result};
+use crate::model::{ColumnShape, Predicate, Result};
 use crate::stores::{Fault, Refusal, Sink, Stores, values};
 
 pub struct Conformer {
@@ -68,15 +68,5 @@ fn without(mut produced: Produced, batch: RecordBatch, refusals: Vec<Refusal>) -
     Produced {
         batch: Some(filter_record_batch(&batch, &BooleanArray::from(keep)).expect("the mask has the batch's length")),
         ..produced
-    }
-}
-
-impl Produced {
-    pub fn reject(&self, refusal: Refusal) -> Reject {
-        Reject {
-            origin: self.origins.of(self.rows[refusal.row] as usize),
-            column: refusal.column,
-            reason: refusal.reason,
-        }
     }
 }

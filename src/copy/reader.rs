@@ -1,5 +1,6 @@
 //! Reads a selection's inputs and computes its rows, in source order, on several threads.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -12,7 +13,7 @@ use super::{Job, Selection};
 use crate::model::{Diagnostic, FileVersion, Fingerprint, Reject, Result};
 use crate::sql::RowProgram;
 use crate::stores::oss::FileTable;
-use crate::stores::{Endpoint, Fault, Origins, Source, Split, Stores};
+use crate::stores::{Counts, Endpoint, Fault, Origins, Refusal, Source, Split, Stores};
 
 /// The files of each member of a selection, where they are known already.
 pub type Listing = Vec<Option<Vec<FileVersion>>>;
@@ -42,7 +43,7 @@ impl Part {
 
 /// Rows of the result, with what reading them cost. In a whole query the two come separately.
 pub(super) struct Produced {
-    /// The place among the parts being read.
+    /// The place among the parts being read. The places of the files in `origins` count from here.
     pub part: Option<usize>,
     /// The member that was read, or 0 for the result of a whole query.
     pub member: usize,
@@ -54,6 +55,63 @@ pub(super) struct Produced {
     pub read: u64,
     pub empty_rows: u64,
     pub bytes: u64,
+}
+
+impl Produced {
+    /// Counts a row of the batch as rejected.
+    pub fn reject(&mut self, refusal: Refusal) -> Reject {
+        let place = self.rows[refusal.row] as usize;
+        self.origins.count(place, |counts| counts.rejected += 1);
+        Reject { origin: self.origins.of(place), column: refusal.column, reason: refusal.reason }
+    }
+
+    /// Counts the batch's rows as written, but for those that the target has refused.
+    pub fn written_without(&mut self, refusals: Vec<Refusal>) -> Vec<Reject> {
+        for place in &self.rows {
+            self.origins.count(*place as usize, |counts| counts.written += 1);
+        }
+        let reject = |refusal: Refusal| {
+            self.origins.count(self.rows[refusal.row] as usize, |counts| counts.written -= 1);
+            self.reject(refusal)
+        };
+        refusals.into_iter().map(reject).collect()
+    }
+
+    /// The counts of each part that is a file.
+    pub fn counts_of_files(&self) -> impl Iterator<Item = (usize, Counts)> {
+        self.origins.files().iter().filter_map(|file| Some((self.part? + file.place, file.counts)))
+    }
+
+    /// What a whole query's scan reports, as a report for each part.
+    fn part_by_part(self) -> Vec<Self> {
+        let Self {
+            part: Some(first),
+            origins: Origins::Lines { files, .. },
+            rejects,
+            mut empty_rows,
+            mut bytes,
+            member,
+            ..
+        } = self
+        else {
+            return vec![self];
+        };
+        let (mut rejects, mut reports) = (rejects.into_iter(), Vec::new());
+        for mut file in files {
+            reports.push(Self {
+                part: Some(first + take(&mut file.place)),
+                member,
+                batch: None,
+                rows: Vec::new(),
+                rejects: rejects.by_ref().take(file.counts.rejected as usize).collect(),
+                read: file.counts.read,
+                empty_rows: take(&mut empty_rows),
+                bytes: take(&mut bytes),
+                origins: Origins::Lines { files: vec![file], lines: Vec::new() },
+            });
+        }
+        reports
+    }
 }
 
 pub(super) enum Event<T> {
@@ -186,8 +244,10 @@ impl Reader {
                 in_parallel(self.run_query(parts).map_ok(move |event| {
                     let finish = Arc::clone(&finish);
                     move || match event {
-                        Event::Rows(produced) => finish(produced).map(Event::Rows),
-                        Event::Content { part, hash } => Ok(Event::Content { part, hash }),
+                        Event::Rows(produced) => {
+                            produced.part_by_part().into_iter().map(|part| finish(part).map(Event::Rows)).collect()
+                        }
+                        Event::Content { part, hash } => Ok(vec![Event::Content { part, hash }]),
                     }
                 }))
             }
@@ -197,11 +257,12 @@ impl Reader {
     fn compute(&self, program: &RowProgram, mut produced: Produced) -> Produced {
         let Some(input) = produced.batch.take() else { return produced };
         let computed = program.run(&input, self.tolerated);
-        produced.rejects.extend(computed.failures.into_iter().map(|(row, output, reason)| Reject {
-            origin: produced.origins.of(produced.rows[row] as usize),
-            column: output.and_then(|output| self.output_names.get(output)).cloned(),
-            reason: if self.hide_values { "the SQL fails on this row".to_owned() } else { reason },
-        }));
+        for (row, output, reason) in computed.failures {
+            let column = output.and_then(|output| self.output_names.get(output)).cloned();
+            let reason = if self.hide_values { "the SQL fails on this row".to_owned() } else { reason };
+            let reject = produced.reject(Refusal { row, column, reason });
+            produced.rejects.push(reject);
+        }
         Produced {
             batch: computed.batch,
             rows: computed.rows.iter().map(|row| produced.rows[*row as usize]).collect(),

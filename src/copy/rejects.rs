@@ -64,11 +64,7 @@ impl<'a> Rejects<'a> {
     }
 
     pub async fn add(&mut self, mut rejects: Vec<Reject>) -> Result<()> {
-        rejects.sort_by_key(|reject| match reject.origin {
-            Origin::Line { line, .. } => line,
-            Origin::Offset { offset, .. } => offset as u64,
-            _ => 0,
-        });
+        rejects.sort_by(|a, b| rank(&a.origin).cmp(&rank(&b.origin)));
         let Some(earliest) = rejects.first() else { return Ok(()) };
         self.allowance.first.get_or_init(|| earliest.clone());
         let (count, limit) = (rejects.len() as u64, self.allowance.limit);
@@ -127,6 +123,15 @@ impl<'a> Rejects<'a> {
 impl Drop for Rejects<'_> {
     fn drop(&mut self) {
         self.allowance.used.fetch_sub(self.count, Ordering::SeqCst);
+    }
+}
+
+/// Orders the rows of one batch as their source does.
+fn rank(origin: &Origin) -> (&str, u64) {
+    match origin {
+        Origin::Line { file: name, line: number } | Origin::Row { of: name, number } => (name, *number),
+        Origin::Offset { offset, .. } => ("", *offset as u64),
+        Origin::Key { .. } => ("", 0),
     }
 }
 

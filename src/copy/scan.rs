@@ -1,33 +1,36 @@
 //! Spreads the reading of parts over threads, and keeps their order.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use tokio::sync::mpsc;
 
-use super::reader::{Event, Events, Part, Produced, Reader};
+use super::reader::{Event, Events, Member, Part, Produced, Reader};
 use super::shaping::Shaping;
+use crate::model::FileVersion;
 use crate::objects::blocking;
 use crate::stores::oss::FileTable;
-use crate::stores::{Fault, Piece, ReadRequest, failure_of};
+use crate::stores::{Fault, Piece, Pieces, ReadRequest, Split};
 
 /// Files this small are fetched several at a time, since waiting for one takes longer than reading it.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
 const SMALL_FILES_AHEAD: usize = 8;
-/// Tiny files are read in groups, each on one thread: handing one over would cost more than decoding it.
-const GROUP_BYTES: u64 = 128 << 10;
-const GROUP_FILES: usize = 32;
-const HELD_BYTES: usize = 512 << 10;
+/// Tiny files are read in groups, each of which makes about one batch.
+const GROUP_BYTES: u64 = 256 << 10;
+const GROUP_FILES: usize = 256;
+
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4));
 
 /// A part, and its place among those being read.
 type Numbered = (usize, Part);
 
-struct Scan<F> {
-    reader: Arc<Reader>,
-    request: Arc<ReadRequest>,
-    finish: F,
+/// Parts of one member, in consecutive places, that are read as one.
+struct Group {
+    place: usize,
+    first: Part,
+    further: Vec<FileVersion>,
+    bytes: u64,
 }
 
 impl Reader {
@@ -37,73 +40,67 @@ impl Reader {
         T: Send + 'static,
         F: Fn(Produced) -> Result<T, Fault> + Send + Sync + 'static,
     {
+        let ahead = self.opened_at_once(&parts);
+        // Under a limit, a fault in a file that is not needed should not be met.
+        let most_files = if request.limit.is_some() { 1 } else { GROUP_FILES.min(parts.len() / SMALL_FILES_AHEAD) };
         let request = Arc::new(ReadRequest { channels: self.channels, hide_values: self.hide_values, ..request });
-        let scan = Arc::new(Scan { reader: Arc::clone(self), request, finish });
-        let largest = parts.iter().map(|(_, part)| part.size().unwrap_or(u64::MAX)).max().unwrap_or(0);
-        if largest < GROUP_BYTES && parts.len() > SMALL_FILES_AHEAD {
-            let files = (GROUP_BYTES / largest.max(1)) as usize;
-            let files = files.min(GROUP_FILES).min(parts.len() / SMALL_FILES_AHEAD);
-            let groups: Vec<_> = parts.chunks(files).map(<[_]>::to_vec).collect();
-            let groups = groups.into_iter().map(move |group| Arc::clone(&scan).read_group(group));
-            let is_local = self.members.iter().flat_map(|member| &member.files).all(FileTable::is_local);
-            return opened_ahead(groups, if is_local { threads() } else { SMALL_FILES_AHEAD }).boxed();
-        }
-        let open = move |(index, part): Numbered| {
-            let (scan, member) = (Arc::clone(&scan), &scan.reader.members[part.member]);
-            let shaping = Arc::new(Shaping::new(member, &part, &scan.request));
-            let pieces = member.source.read(&part.split, &Shaping::source_request(member, &part, &scan.request));
-            pieces.map_ok(move |piece| {
-                let (scan, shaping) = (Arc::clone(&scan), Arc::clone(&shaping));
-                move || scan.event(index, &shaping, piece, &mut 0)
+        let (reader, finish) = (Arc::clone(self), Arc::new(finish));
+        let open = move |group: Group| {
+            let (member, place, finish) = (&reader.members[group.first.member], group.place, Arc::clone(&finish));
+            let shaping = Arc::new(Shaping::new(member, &group.first, &request));
+            group.read(member, &request).map_ok(move |piece| {
+                let (finish, shaping) = (Arc::clone(&finish), Arc::clone(&shaping));
+                move || match piece {
+                    Piece::Rows(decode) => Ok(vec![Event::Rows(finish(shaping.produce(place, decode()?))?)]),
+                    Piece::Contents(hashes) => {
+                        Ok(hashes.into_iter().map(|(file, hash)| Event::Content { part: place + file, hash }).collect())
+                    }
+                }
             })
         };
-        let ahead = if largest < SMALL_FILE_BYTES { SMALL_FILES_AHEAD } else { 1 };
-        in_parallel(opened_ahead(parts.into_iter().map(open), ahead))
+        in_parallel(opened_ahead(grouped(parts, most_files).into_iter().map(open), ahead))
+    }
+
+    fn opened_at_once(&self, parts: &[Numbered]) -> usize {
+        let are_small = parts.iter().all(|(_, part)| part.size().is_some_and(|size| size < SMALL_FILE_BYTES));
+        match self.members.iter().flat_map(|member| &member.files).all(FileTable::is_local) {
+            _ if !are_small => 1,
+            true => *THREADS,
+            false => SMALL_FILES_AHEAD,
+        }
     }
 }
 
-impl<T: Send + 'static, F: Fn(Produced) -> Result<T, Fault> + Send + Sync + 'static> Scan<F> {
-    /// Adds the memory that its rows take to `held`.
-    fn event(&self, index: usize, shaping: &Shaping, piece: Piece, held: &mut usize) -> Result<Event<T>, Fault> {
-        match piece {
-            Piece::Rows(decode) => {
-                let rows = decode()?;
-                *held += rows.batch.get_array_memory_size() + size_of_val(&rows.rejects[..]);
-                (self.finish)(shaping.produce(index, rows)).map(Event::Rows)
+fn grouped(parts: Vec<Numbered>, most_files: usize) -> Vec<Group> {
+    let mut groups = Vec::<Group>::new();
+    for (place, part) in parts {
+        let bytes = part.size().unwrap_or(u64::MAX);
+        let has_room = |group: &&mut Group| {
+            let files = 1 + group.further.len();
+            (group.first.member, group.place + files) == (part.member, place)
+                && files < most_files
+                && group.bytes.saturating_add(bytes) <= GROUP_BYTES
+        };
+        match (groups.last_mut().filter(has_room), part) {
+            (Some(group), Part { split: Split::File(file), .. }) => {
+                group.further.push(file);
+                group.bytes += bytes;
             }
-            Piece::Content(hash) => Ok(Event::Content { part: index, hash }),
+            (_, first) => groups.push(Group { place, first, further: Vec::new(), bytes }),
         }
     }
+    groups
+}
 
-    fn read_group(self: Arc<Self>, group: Vec<Numbered>) -> Events<T> {
-        let (sender, mut receiver) = mpsc::channel(1);
-        let reading = tokio::task::spawn_blocking(move || {
-            let (mut events, mut held) = (Vec::new(), 0);
-            for (index, part) in group {
-                let member = &self.reader.members[part.member];
-                let shaping = Shaping::new(member, &part, &self.request);
-                let request = Shaping::source_request(member, &part, &self.request);
-                let outcome = member.source.read_in_place(&part.split, &request, &mut |piece| {
-                    events.push(self.event(index, &shaping, piece, &mut held));
-                    // A tiny file may unpack into any number of rows, which must not pile up.
-                    if held >= HELD_BYTES {
-                        sender.blocking_send(std::mem::take(&mut events)).ok();
-                        held = 0;
-                    }
-                    !sender.is_closed()
-                });
-                events.extend(outcome.err().map(Err));
-                if sender.is_closed() {
-                    break;
-                }
+impl Group {
+    fn read(self, member: &Member, request: &Arc<ReadRequest>) -> Pieces {
+        let request = Shaping::source_request(member, &self.first, request);
+        match (&member.files, self.first.split) {
+            (Some(table), Split::File(first)) if !self.further.is_empty() => {
+                table.read_together(&member.endpoint.shape, [first].into_iter().chain(self.further).collect(), request)
             }
-            sender.blocking_send(events).ok();
-            Ok(())
-        });
-        stream::poll_fn(move |context| receiver.poll_recv(context))
-            .flat_map(stream::iter)
-            .chain(failure_of(reading))
-            .boxed()
+            (_, split) => member.source.read(&split, &request),
+        }
     }
 }
 
@@ -118,16 +115,11 @@ fn opened_ahead<S: Stream>(mut waiting: impl Iterator<Item = S>, ahead: usize) -
 }
 
 /// Runs each piece of work on a blocking thread, a few ahead of the consumer, and keeps their order.
-pub(super) fn in_parallel<T, W>(
-    work: impl Stream<Item = Result<W, Fault>> + Send + 'static,
-) -> BoxStream<'static, Result<T, Fault>>
+pub(super) fn in_parallel<T, W>(work: impl Stream<Item = Result<W, Fault>> + Send + 'static) -> Events<T>
 where
     T: Send + 'static,
-    W: FnOnce() -> Result<T, Fault> + Send + 'static,
+    W: FnOnce() -> Result<Vec<Event<T>>, Fault> + Send + 'static,
 {
-    work.map(|work| blocking(move || work?())).buffered(threads()).boxed()
-}
-
-fn threads() -> usize {
-    std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4)
+    let done = work.map(|work| blocking(move || work?())).buffered(*THREADS);
+    done.map_ok(|events| stream::iter(events).map(Ok)).try_flatten().boxed()
 }

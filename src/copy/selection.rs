@@ -164,9 +164,10 @@ impl Selection {
     /// The columns of a table that holds every value of the result, and its key if the source's carries over.
     pub fn derived_columns(&self, pipeline: &Pipeline) -> Result<(Vec<ColumnShape>, Vec<String>)> {
         let given = if let model::Input::Query { to_columns, .. } = &pipeline.input { &to_columns[..] } else { &[] };
-        let only_source = Some(&self.inputs)
-            .filter(|_| self.program.is_some())
-            .map(|inputs| &inputs[0].members[..])
+        let only_source = self
+            .program
+            .as_ref()
+            .map(|_| &self.inputs[0].members[..])
             .and_then(|members| members.first().filter(|_| members.len() == 1));
         let column = |(position, output): (usize, &sql::Output)| {
             let (Some(name), Some(own_type)) =

@@ -85,22 +85,30 @@ impl Copier {
     }
 
     async fn compare_files(&self, ledger: &Ledger, listing: &Listing) -> Result<Vec<Surveyed>> {
-        let (mut files, mut keys) = (Vec::new(), HashSet::new());
+        let mut files = Vec::with_capacity(listing.iter().flatten().map(Vec::len).sum());
         for (index, (member, listed)) in self.reader.members.iter().zip(listing).enumerate() {
-            let surveyed = |file: &FileVersion| Surveyed {
+            files.extend(listed.iter().flatten().map(|file| Surveyed {
                 member: index,
                 file: file.clone(),
                 key: self.file_key(member, file),
                 standing: Standing::New,
-            };
-            files.extend(listed.iter().flatten().map(surveyed).filter(|file| keys.insert(file.key.clone())));
+            }));
+        }
+        // Several members may hold the same file.
+        if listing.len() > 1 {
+            let mut keys = HashSet::new();
+            files.retain(|file| keys.insert(file.key.clone()));
         }
         // Files that were loaded from a former location, by name.
         let locations: Vec<_> = self.reader.members.iter().map(|member| Some(self.location(member))).collect();
+        let mut elsewhere: HashMap<_, _> =
+            ledger.units.iter().filter(|(_, unit)| !locations.contains(&unit.location)).collect();
+        if !elsewhere.is_empty() {
+            let keys: HashSet<_> = files.iter().map(|file| &file.key).collect();
+            elsewhere.retain(|key, _| !keys.contains(key));
+        }
         let mut left_behind = HashMap::<&str, Vec<&Unit>>::new();
-        for unit in
-            ledger.units.values().filter(|unit| !keys.contains(&unit.key) && !locations.contains(&unit.location))
-        {
+        for unit in elsewhere.into_values() {
             left_behind.entry(file_name(&unit.path)).or_default().push(unit);
         }
 

@@ -6,12 +6,13 @@ use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{Array, RecordBatch};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::error::ArrowError;
 
-use super::rows::{NULL_REASON, Source};
-use super::{CHUNK_BYTES, Chunk, Chunks, Decoded, Field, RandomAccess, names};
+use super::chunk::Job;
+use super::rows::{NULL_REASON, Rows, Source};
+use super::{CHUNK_BYTES, Chunk, Chunks, Field, RandomAccess, names};
 use crate::cast::{self, Rules};
 use crate::model::{ColumnType, Diagnostic, Result};
 
@@ -92,8 +93,9 @@ pub fn read<F: Columnar>(source: Arc<Source>, file: Arc<dyn RandomAccess>) -> Re
             batch => batch.transpose().map(|batch| {
                 let batch = batch?;
                 rows += batch.num_rows() as u64;
-                let job = Box::new(move || decode(&source, &slots, &batch, before));
-                Ok(Chunk { job, bytes: share(rows) - share(before) })
+                let (own, held_bytes) = (source.clone(), batch.get_array_memory_size());
+                let job = Job::new(0, held_bytes, move |rows| decode(&own, &slots, &batch, before, rows));
+                Ok(Chunk { source, job, bytes: share(rows) - share(before) })
             }),
         }
     })))
@@ -128,7 +130,7 @@ fn pair(source: &Source, columns: &[StoredColumn]) -> Result<Vec<usize>> {
     source.projection.iter().map(position).collect()
 }
 
-fn decode(source: &Source, slots: &[Slot], batch: &RecordBatch, rows_before: u64) -> Result<Decoded> {
+fn decode(source: &Source, slots: &[Slot], batch: &RecordBatch, rows_before: u64, rows: &mut Rows) -> Result<()> {
     let (mut columns, mut bad) = (Vec::new(), BTreeMap::new());
     for (field, slot) in source.fields().zip(slots) {
         let mut stored = batch.column(slot.column).clone();
@@ -145,15 +147,13 @@ fn decode(source: &Source, slots: &[Slot], batch: &RecordBatch, rows_before: u64
         columns.push(converted.array);
     }
     let number = |row: usize| rows_before + row as u64 + 1;
-    let lines = (0..batch.num_rows()).map(|row| (!bad.contains_key(&row)).then(|| number(row))).collect();
-    let rejects = bad.into_iter().map(|(row, (field, reason))| source.reject(number(row), Some(field), reason));
-    Ok(source.decoded(columns, lines, rejects.collect()))
+    rows.push_arrays(columns, (0..batch.num_rows()).map(|row| (!bad.contains_key(&row)).then(|| number(row))));
+    bad.into_iter().for_each(|(row, (field, reason))| rows.reject_at(number(row), Some(field), reason));
+    Ok(())
 }
 
 fn no_rows(source: Arc<Source>, bytes: u64) -> Chunks {
-    let columns = source.fields().map(|field| new_empty_array(&cast::arrow_type(&field.column_type))).collect();
-    let job = Box::new(move || Ok(source.decoded(columns, Vec::new(), Vec::new())));
-    Box::new(std::iter::once(Ok(Chunk { job, bytes })))
+    Box::new(std::iter::once(Ok(Chunk { source, job: Job::new(0, 0, |_| Ok(())), bytes })))
 }
 
 thread_local!(static GUARDING: Cell<bool> = const { Cell::new(false) });

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::chunk::Job;
 use super::header::{self, Header};
 use super::input::{Block, Input};
 use super::rows::{Rows, Source};
 use super::split::{self, Dialect, Fault, Span};
-use super::{Chunks, Decoded, Field, RandomAccess, encoding};
+use super::{Chunks, Field, RandomAccess, encoding};
 use crate::model::{Diagnostic, FormatKind, Result};
 
 pub fn read(source: Arc<Source>, file: Arc<dyn RandomAccess>) -> Result<Chunks> {
@@ -23,10 +24,10 @@ pub fn read(source: Arc<Source>, file: Arc<dyn RandomAccess>) -> Result<Chunks> 
         Header::by_position(Dialect::of(&layout.format)?, layout)
     };
     let decoder = Arc::new(Decoder { source, header, is_csv });
-    Ok(input.chunks(move |input| {
+    Ok(input.chunks(decoder.source.clone(), move |input| {
         let block = input.next_block(|pending| Ok(decoder.header.dialect.whole_records(pending)))?;
         let decoder = decoder.clone();
-        Ok(Box::new(move || decoder.decode(&block)))
+        Ok(Job::new(block.line_ends as usize + 1, block.text.len(), move |rows| decoder.decode(&block, rows)))
     }))
 }
 
@@ -37,29 +38,32 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn decode(&self, block: &Block) -> Result<Decoded> {
+    fn decode(&self, block: &Block, rows: &mut Rows) -> Result<()> {
         let layout = &self.source.layout;
         let keeps_empty_rows = layout.keeps_empty_rows();
-        let mut rows = Rows::new(&self.source, block.line_ends as usize + 1, block.text.len());
+        // One check of the block is faster than one of each record.
+        let valid = str::from_utf8(&block.text).ok();
         let (mut rest, mut line, mut fields) = (&block.text[..], block.first_line, Vec::new());
         while !rest.is_empty() {
             let record = self.header.dialect.split(rest, &mut fields);
             let is_empty = (layout.blanks_make_empty_row() || fields.len() == 1)
                 && fields.iter().all(|field| field.is_blank(record.text));
-            match (record.fault, str::from_utf8(record.text)) {
+            let start = block.text.len() - rest.len();
+            let text = valid.and_then(|valid| valid.get(start..start + record.text.len()));
+            match (record.fault, text.map_or_else(|| str::from_utf8(record.text), Ok)) {
                 (Some(fault), _) if record.lines > 1 => return Err(self.lost_in_quotes(fault, line, record.lines)),
                 (_, Err(_)) => rows.reject(line, encoding::invalid_reason(&layout.format)),
                 (Some(Fault::StrayQuote), _) => rows.reject(line, STRAY_QUOTE.into()),
                 (Some(Fault::UnclosedQuote), _) => rows.reject(line, "a quote is never closed".into()),
                 _ if is_empty && !keeps_empty_rows => rows.empty_rows += 1,
                 _ if is_empty && fields.len() < self.header.width => rows.push(line, |column| column.push_null()),
-                (None, Ok(text)) if self.has_right_width(text, &fields) => self.push(&mut rows, line, text, &fields),
+                (None, Ok(text)) if self.has_right_width(text, &fields) => self.push(rows, line, text, &fields),
                 (None, Ok(_)) => rows.reject_at(line, self.first_missing(fields.len()), self.wrong_width(fields.len())),
             }
             rest = &rest[record.length..];
             line += record.lines;
         }
-        Ok(rows.finish())
+        Ok(())
     }
 
     #[inline]
@@ -79,7 +83,7 @@ impl Decoder {
             if is_marker || !column.holds_blank && text.trim_ascii_start().is_empty() {
                 column.push_null()
             } else if may_group_with_points && column.field.is_number() && is_grouped(text.trim_ascii()) {
-column.refuse(text, "is ambiguous in a file with semicolons, where a point may separate thousands; set decimal_mark = \",\" or \".\" in the format block")
+                column.refuse(text, POINT_OR_GROUP)
             } else {
                 column.push_text(text)
             }
@@ -130,5 +134,7 @@ fn is_grouped(number: &str) -> bool {
         && rest.bytes().all(|digit| digit.is_ascii_digit())
 }
 
+const POINT_OR_GROUP: &str = "is ambiguous in a file with semicolons, where a point may separate thousands; \
+    set decimal_mark = \",\" or \".\" in the format block";
 const STRAY_QUOTE: &str =
     "a quote is in the middle of a field; quote the field and double its quotes, or set quote or escape";

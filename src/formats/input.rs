@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::{Buf, Bytes};
 
-use super::{CHUNK_BYTES, Chunk, Chunks, Job, RandomAccess, compression, encoding, split};
+use super::chunk::Job;
+use super::rows::Source;
+use super::{CHUNK_BYTES, Chunk, Chunks, RandomAccess, compression, encoding, split};
 use crate::model::{Compression, Diagnostic, Format, Result};
 
 /// A block is held three times over on its way to the target: as text, as arrays and encoded.
@@ -114,12 +116,16 @@ impl Input {
     }
 
     /// Calls `next` at least once, and until the text is used up or it fails.
-    pub fn chunks(mut self, mut next: impl FnMut(&mut Self) -> Result<Job> + Send + 'static) -> Chunks {
+    pub fn chunks(
+        mut self,
+        source: Arc<Source>,
+        mut next: impl FnMut(&mut Self) -> Result<Job> + Send + 'static,
+    ) -> Chunks {
         let mut done = false;
         Box::new(std::iter::from_fn(move || {
             let job = (!done).then(|| next(&mut self))?;
             done = job.is_err() || self.is_spent();
-            Some(job.map(|job| Chunk { job, bytes: self.fetched.swap(0, Ordering::Relaxed) }))
+            Some(job.map(|job| Chunk { source: source.clone(), job, bytes: self.fetched.swap(0, Ordering::Relaxed) }))
         }))
     }
 

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::chunk::Job;
 use super::input::Input;
-use super::json_syntax::{self, Framer, Records};
+use super::json_syntax::{self, Framer};
 use super::names::{self, EXACT_THEN_ANY_CASE};
-use super::rows::{Column, Rows, Source};
+use super::rows::{Column, Rows, Source, read_rows};
 use super::{Chunks, Decoded, Field, Layout, RandomAccess, encoding};
 use crate::model::{ColumnType, Result};
 
@@ -15,12 +16,15 @@ pub fn read(source: Arc<Source>, file: Arc<dyn RandomAccess>) -> Result<Chunks> 
     let input = Input::open(&source.layout.format, &source.name, file)?;
     let mut framer = Framer::new(source.layout.format.kind, &source.name);
     let mut has_had_records = false;
-    Ok(input.chunks(move |input| {
+    Ok(input.chunks(source.clone(), move |input| {
         let (block, records) = framer.next_block(input)?;
         let is_first = !has_had_records;
         has_had_records |= !records.is_empty();
         let source = source.clone();
-        Ok(Box::new(move || decode(&source, &block.text, records, is_first)))
+        Ok(Job::new(records.len(), block.text.len(), move |rows| {
+            let keys = decode(&source.layout, &block.text, &records, rows);
+            if is_first { keys.check_spelling(&source) } else { Ok(()) }
+        }))
     }))
 }
 
@@ -31,16 +35,15 @@ pub fn read_json_records(
     text: &[u8],
     records: impl Iterator<Item = Range<usize>>,
 ) -> Decoded {
-    let decoded = decode(&Source::new(layout, projection, ""), text, (0..).zip(records).collect(), false);
-    decoded.expect("only a file's first block can fail as a whole")
+    let records: Vec<_> = (0..).zip(records).collect();
+    read_rows(layout.clone(), projection, records.len(), text.len(), |rows| drop(decode(&layout, text, &records, rows)))
 }
 
-fn decode(source: &Source, text: &[u8], records: Records, is_first: bool) -> Result<Decoded> {
-    let layout = &source.layout;
-    let mut rows = Rows::new(source, records.len(), text.len());
+/// Returns the keys that the records have.
+fn decode<'a>(layout: &Layout, text: &'a [u8], records: &[(u64, Range<usize>)], rows: &mut Rows) -> Keys<'a> {
     let mut keys = Keys::new(&layout.fields);
     let (mut members, mut values) = (Vec::new(), vec![Value::Missing; layout.fields.len()]);
-    for (line, range) in records {
+    for (line, range) in records.iter().cloned() {
         let Ok(record) = str::from_utf8(&text[range]) else {
             rows.reject(line, encoding::invalid_reason(&layout.format));
             continue;
@@ -59,10 +62,7 @@ fn decode(source: &Source, text: &[u8], records: Records, is_first: bool) -> Res
             rows.push(line, |column| push(column, values[column.index], layout.format.decimal_mark));
         }
     }
-    if is_first {
-        keys.check_spelling(source)?;
-    }
-    Ok(rows.finish())
+    keys
 }
 
 /// What one record has for one field. `fold` is how loosely the key matched.

@@ -1,6 +1,7 @@
 //! File formats: bytes to Arrow batches and back. Synchronous, and unaware of where files are kept.
 
 mod cells;
+mod chunk;
 mod columnar;
 mod compression;
 mod delimited;
@@ -29,6 +30,7 @@ use bytes::Bytes;
 use chrono_tz::Tz;
 use datafusion::arrow::array::RecordBatch;
 
+pub use chunk::{Chunk, decode};
 pub use columnar::is_guarding_against_panics;
 pub use discover::{discover, guess_format};
 pub use json::read_json_records;
@@ -127,20 +129,7 @@ impl Layout {
     }
 }
 
-/// Whole records that any thread can decode.
-pub struct Chunk {
-    job: Job,
-    bytes: u64,
-}
-
-type Job = Box<dyn FnOnce() -> Result<Decoded> + Send>;
 type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
-
-impl Chunk {
-    pub fn decode(self) -> Result<Decoded> {
-        Ok(Decoded { bytes: self.bytes, ..(self.job)()? })
-    }
-}
 
 #[derive(Debug)]
 pub struct Decoded {
@@ -151,14 +140,14 @@ pub struct Decoded {
     /// One for each bad row, in order.
     pub rejects: Vec<Reject>,
     pub empty_rows: u64,
-    /// This chunk's share of the stored file.
+    /// Its share of the stored files.
     pub bytes: u64,
 }
 
 /// Cuts a file into at least one chunk. The iterator does only the work that must happen in order, and ends after
 /// an error. `projection` holds indexes into the layout's fields.
 pub fn read(layout: Arc<Layout>, projection: Arc<[usize]>, name: &str, file: Arc<dyn RandomAccess>) -> Result<Chunks> {
-    let source = Arc::new(Source::new(layout, projection, name));
+    let source = Arc::new(Source { layout, projection, name: name.to_owned() });
     match source.layout.format.kind {
         FormatKind::Text | FormatKind::Csv => delimited::read(source, file),
         FormatKind::Jsonl | FormatKind::Json => json::read(source, file),

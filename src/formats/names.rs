@@ -22,6 +22,9 @@ pub fn positions(fields: &[Field], names: &[String], folds: &[Fold]) -> Vec<Vec<
     let declared: HashSet<_> = fields.iter().map(|field| field.name.as_str()).collect();
     let mut found = vec![Vec::new(); fields.len()];
     for fold in folds {
+        if !found.iter().any(Vec::is_empty) {
+            break;
+        }
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (position, name) in names.iter().enumerate() {
             by_name.entry(fold(name)).or_default().push(position);

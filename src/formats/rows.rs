@@ -1,15 +1,15 @@
-//! Gathers one chunk's rows and rejects, whatever the format.
+//! Gathers one batch's rows and rejects, whatever the format.
 
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::{self, Schema, SchemaRef};
+use datafusion::arrow::compute::{concat, filter_record_batch};
+use datafusion::arrow::datatypes::{self, Schema};
 
 use super::{Decoded, Field, Layout};
 use crate::cast::{ColumnBuilder, arrow_type};
-use crate::model::{ColumnType, FormatKind, Origin, Reject};
+use crate::model::{ColumnType, FormatKind, Origin, Reject, Result};
 
 pub const NULL_REASON: &str = "the value is NULL, and the column is not nullable";
 
@@ -18,22 +18,15 @@ pub struct Source {
     pub layout: Arc<Layout>,
     pub projection: Arc<[usize]>,
     pub name: String,
-    schema: SchemaRef,
 }
 
 impl Source {
-    pub fn new(layout: Arc<Layout>, projection: Arc<[usize]>, name: &str) -> Self {
-        let field = |field: &Field| datatypes::Field::new(&field.name, arrow_type(&field.column_type), true);
-        let fields: Vec<_> = projection.iter().map(|index| field(&layout.fields[*index])).collect();
-        Self { layout, projection, name: name.to_owned(), schema: Arc::new(Schema::new(fields)) }
-    }
-
     /// The projected fields.
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
         self.projection.iter().map(|index| &self.layout.fields[*index])
     }
 
-    pub fn reject(&self, line: u64, field: Option<&Field>, reason: String) -> Reject {
+    fn reject(&self, line: u64, field: Option<&Field>, reason: String) -> Reject {
         let origin = match self.layout.format.kind {
             FormatKind::Text | FormatKind::Csv | FormatKind::Jsonl => Origin::Line { file: self.name.clone(), line },
             FormatKind::Json | FormatKind::Parquet | FormatKind::Orc => {
@@ -41,18 +34,6 @@ impl Source {
             }
         };
         Reject { origin, column: field.map(|field| field.name.clone()), reason }
-    }
-
-    /// Leaves out the rows of `columns` whose line is `None`.
-    pub fn decoded(&self, columns: Vec<ArrayRef>, lines: Vec<Option<u64>>, rejects: Vec<Reject>) -> Decoded {
-        let options = RecordBatchOptions::new().with_row_count(Some(lines.len()));
-        let mut batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)
-            .expect("each column has its field's type and one value for each row");
-        if !rejects.is_empty() {
-            let good = BooleanArray::from(lines.iter().map(Option::is_some).collect::<Vec<_>>());
-            batch = filter_record_batch(&batch, &good).expect("the filter is as long as the batch");
-        }
-        Decoded { batch, lines: lines.into_iter().flatten().collect(), rejects, empty_rows: 0, bytes: 0 }
     }
 }
 
@@ -64,13 +45,19 @@ pub fn read_rows(
     bytes: usize,
     fill: impl FnOnce(&mut Rows<'_>),
 ) -> Decoded {
-    let source = Source::new(layout, projection, "");
+    let source = Source { layout, projection, name: String::new() };
     let mut rows = Rows::new(&source, records, bytes);
     fill(&mut rows);
     rows.finish()
 }
 
-/// Rows of a text format, built a value at a time.
+/// How many good and bad rows some records gave.
+pub struct Yield {
+    pub rows: usize,
+    pub rejected: usize,
+}
+
+/// Rows that are built a value at a time, or else all of arrays.
 pub struct Rows<'a> {
     source: &'a Source,
     columns: Vec<Column<'a>>,
@@ -88,6 +75,7 @@ pub struct Column<'a> {
     pub holds_blank: bool,
     is_binary: bool,
     builder: ColumnBuilder,
+    arrays: Vec<ArrayRef>,
 }
 
 impl<'a> Rows<'a> {
@@ -100,9 +88,24 @@ impl<'a> Rows<'a> {
             holds_blank: field.holds_blank(),
             is_binary: matches!(field.column_type, ColumnType::Binary { .. }),
             builder: ColumnBuilder::new(&field.column_type, &source.layout.rules(field), capacity),
+            arrays: Vec::new(),
         };
         let columns = source.projection.iter().zip(source.fields()).map(column).collect();
         Self { source, columns, lines: Vec::with_capacity(capacity), rejects: Vec::new(), empty_rows: 0 }
+    }
+
+    /// Turns to another file of the same layout and projection, whose rows `add` pushes.
+    pub fn add_from(&mut self, source: &'a Source, add: impl FnOnce(&mut Self) -> Result<()>) -> Result<Yield> {
+        let (lines, rejects) = (self.lines.len(), self.rejects.len());
+        self.source = source;
+        add(self)?;
+        Ok(Yield { rows: self.lines[lines..].iter().flatten().count(), rejected: self.rejects.len() - rejects })
+    }
+
+    /// An array for each column. A row whose line is `None` must have been rejected.
+    pub fn push_arrays(&mut self, arrays: Vec<ArrayRef>, lines: impl Iterator<Item = Option<u64>>) {
+        self.columns.iter_mut().zip(arrays).for_each(|(column, array)| column.arrays.push(array));
+        self.lines.extend(lines);
     }
 
     /// `push` must push to the column exactly once. The first failure rejects the row.
@@ -129,8 +132,18 @@ impl<'a> Rows<'a> {
     }
 
     pub fn finish(self) -> Decoded {
-        let columns = self.columns.into_iter().map(|column| column.builder.finish()).collect();
-        Decoded { empty_rows: self.empty_rows, ..self.source.decoded(columns, self.lines, self.rejects) }
+        let Self { source, columns, lines, rejects, empty_rows } = self;
+        let field = |field: &Field| datatypes::Field::new(&field.name, arrow_type(&field.column_type), true);
+        let schema = Arc::new(Schema::new(source.fields().map(field).collect::<Vec<_>>()));
+        let columns = columns.into_iter().map(Column::finish).collect();
+        let options = RecordBatchOptions::new().with_row_count(Some(lines.len()));
+        let mut batch = RecordBatch::try_new_with_options(schema, columns, &options)
+            .expect("each column has its field's type and one value for each row");
+        if !rejects.is_empty() {
+            let good = BooleanArray::from(lines.iter().map(Option::is_some).collect::<Vec<_>>());
+            batch = filter_record_batch(&batch, &good).expect("the filter is as long as the batch");
+        }
+        Decoded { batch, lines: lines.into_iter().flatten().collect(), rejects, empty_rows, bytes: 0 }
     }
 }
 
@@ -148,6 +161,13 @@ impl Column<'_> {
 
     pub fn refuse(&mut self, text: &str, flaw: &str) -> Result<(), String> {
         Err(self.builder.refuse(text, flaw))
+    }
+
+    fn finish(self) -> ArrayRef {
+        if self.arrays.is_empty() {
+            return self.builder.finish();
+        }
+        concat(&self.arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>()).expect("each array has the field's type")
     }
 
     fn push_base64(&mut self, text: &str) -> Result<(), String> {

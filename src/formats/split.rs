@@ -100,7 +100,7 @@ impl Dialect {
             start = at + width;
         };
         match self.delimiter.as_bytes() {
-            [byte] => memchr_iter(*byte, line).for_each(&mut end_field),
+            [byte] => for_each_place(*byte, line, &mut end_field),
             bytes => memmem::find_iter(line, bytes).for_each(&mut end_field),
         }
         end_field(end);
@@ -115,6 +115,11 @@ impl Dialect {
             && let Some(quote) = self.quote.and_then(|quote| memchr(quote, &text[checked..]))
         {
             checked += memrchr2(b'\n', b'\r', &text[checked..checked + quote]).map_or(0, |end| end + 1);
+            let line = &text[checked..checked + line_length(&text[checked..])];
+            if self.closes_its_quotes(line) {
+                checked = after_line_end(text, checked + line.len());
+                continue;
+            }
             let record = self.split(&text[checked..], &mut fields);
             if record.fault == Some(Fault::UnclosedQuote) {
                 return checked;
@@ -122,6 +127,13 @@ impl Dialect {
             checked += record.length;
         }
         text.len()
+    }
+
+    /// Whether a record that starts with this line surely ends with it. Counting is faster than splitting.
+    fn closes_its_quotes(&self, line: &[u8]) -> bool {
+        let is_only_a_quote =
+            |quote: &u8| !self.lenient && self.escape.is_none() && !self.delimiter.as_bytes().contains(quote);
+        self.quote.filter(is_only_a_quote).is_some_and(|quote| memchr_iter(quote, line).count().is_multiple_of(2))
     }
 
     /// The text that a field stands for.
@@ -143,7 +155,8 @@ impl Dialect {
     /// Where the record ends. After a stray quote, that is the end of the line.
     fn split_quoted(&self, text: &[u8], quote: u8, fields: &mut Vec<Span>) -> (usize, Option<Fault>) {
         let delimiter = self.delimiter.as_bytes();
-        let at_delimiter = |at: usize| text[at] == delimiter[0] && text[at..].starts_with(delimiter);
+        let at_delimiter =
+            |at: usize| text[at] == delimiter[0] && (delimiter.len() == 1 || text[at..].starts_with(delimiter));
         let after_spaces = |from| (from..text.len()).find(|at| text[*at] != b' ' || at_delimiter(*at));
         let mut start = 0;
         loop {
@@ -155,8 +168,9 @@ impl Dialect {
                 fields.push(field);
                 end
             } else {
-                let stops = [b'\n', b'\r', if self.lenient { b'\n' } else { quote }];
-                let ends_field = |at: &usize| stops.contains(&text[*at]) || at_delimiter(*at);
+                let stray = if self.lenient { b'\n' } else { quote };
+                let ends_field =
+                    |at: &usize| matches!(text[*at], b'\n' | b'\r') || text[*at] == stray || at_delimiter(*at);
                 let end = (start..text.len()).find(ends_field).unwrap_or(text.len());
                 fields.push(Span::bare(start..end));
                 end
@@ -184,6 +198,31 @@ impl Dialect {
             }
         }
     }
+}
+
+/// Visits each place of a byte, in order. Fields are mostly too short to repay a call of `memchr` each.
+#[inline]
+fn for_each_place(byte: u8, text: &[u8], mut visit: impl FnMut(usize)) {
+    let (blocks, rest) = text.as_chunks();
+    let mut last = [!byte; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        let mut places = places_of(byte, block);
+        while places != 0 {
+            visit(index * 64 + places.trailing_zeros() as usize);
+            places &= places - 1;
+        }
+    }
+}
+
+/// A bit for each byte of the block that is `byte`.
+#[inline]
+fn places_of(byte: u8, block: &[u8; 64]) -> u64 {
+    /// Multiplying by this moves the lowest bit of each byte into the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let flags: [u8; 64] = std::array::from_fn(|at| u8::from(block[at] == byte));
+    let bits = flags.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56);
+    bits.enumerate().fold(0, |places, (index, bits)| places | bits << (8 * index))
 }
 
 /// Whether the first delimiter found in `value` followed by a delimiter is that one. `a|` before `||` is not clean.

@@ -15,8 +15,12 @@ use super::{Field, Layout, compression};
 use crate::cast::arrow_type;
 use crate::model::{ColumnType, Compression, Diagnostic, Format, FormatKind, Result};
 
-/// A row group is closed when it takes this much memory.
-const ROW_GROUP_BYTES: usize = 8 << 20;
+/// A row group is closed at this size, or once its encoders take too much memory.
+const ROW_GROUP_BYTES: usize = 4 << 20;
+const ROW_GROUP_MEMORY: usize = 8 << 20;
+/// What a column's encoder takes however few its rows. Counted against the limit, it would close a wide table's
+/// row group at every batch.
+const ENCODER_MEMORY: usize = 80 << 10;
 /// A column with more different values is stored plain, since looking them up would cost more than it saves.
 const DICTIONARY_BYTES: usize = 64 << 10;
 
@@ -66,7 +70,10 @@ impl Writer {
         let stored =
             columns.collect::<Result<_, _>>().and_then(|columns| RecordBatch::try_new(schema.clone(), columns));
         writer.write(&stored.map_err(failed)?).map_err(failed)?;
-        if writer.memory_size() >= ROW_GROUP_BYTES {
+        let (size, memory_limit) =
+            (writer.in_progress_size(), ROW_GROUP_MEMORY + ENCODER_MEMORY * schema.fields().len());
+        if size >= ROW_GROUP_BYTES || writer.memory_size() >= memory_limit {
+            writer.inner_mut().reserve_exact(size + size / 8);
             writer.flush().map_err(failed)?;
         }
         Ok(())

@@ -1,23 +1,32 @@
 //! A file that is written piece by piece and appears whole.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::buffered::BufWriter;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
+use tokio::task::JoinHandle;
 
-use super::Root;
 use super::bucket::{Client, PART_SIZE};
-use super::failure::Failure;
+use super::failure::{self, Failure};
 use super::folder::Folder;
+use super::{Root, joined};
 use crate::model::Result;
+
+/// A file on disk is synced in the background as it grows, so that little is left to wait for at its end.
+const SYNC_BYTES: u64 = 8 << 20;
+
+type Syncing = JoinHandle<io::Result<()>>;
 
 /// Holds about 15 MiB at most. After a failed write, abort it.
 pub struct Upload {
     path: String,
     size: u64,
+    /// How much was written when the latest sync began.
+    synced: u64,
+    syncing: Option<Syncing>,
     target: Target,
 }
 
@@ -34,15 +43,25 @@ impl Upload {
             }
             Root::Bucket(client) => Target::Bucket(client.clone(), Box::new(client.writer(path)?)),
         };
-        Ok(Self { path: path.to_owned(), size: 0, target })
+        Ok(Self { path: path.to_owned(), size: 0, synced: 0, syncing: None, target })
     }
 
     pub async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
         self.size += bytes.len() as u64;
         match &mut self.target {
             Target::Folder(folder, draft) => {
                 let file = draft.as_file().try_clone();
-                folder.run("write", &self.path, move |_, _| file?.write_all(&bytes)).await
+                folder.run("write", &self.path, move |_, _| file?.write_all(&bytes)).await?;
+                if self.size - self.synced >= SYNC_BYTES && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+                    end_sync(self.syncing.take(), folder, &self.path).await?;
+                    let file = draft.as_file().try_clone();
+                    self.syncing = Some(tokio::task::spawn_blocking(move || file?.sync_data()));
+                    self.synced = self.size;
+                }
+                Ok(())
             }
             Target::Bucket(client, writer) => {
                 // Spare capacity would be held, uncounted, until its part is sent.
@@ -60,6 +79,7 @@ impl Upload {
     pub async fn finish(self) -> Result<u64> {
         match self.target {
             Target::Folder(folder, draft) => {
+                end_sync(self.syncing, &folder, &self.path).await?;
                 folder.run("write", &self.path, move |folder, path| folder.publish(draft, path)).await?;
             }
             Target::Bucket(client, mut writer) => {
@@ -84,4 +104,10 @@ impl Upload {
             Target::Bucket(_, mut writer) => writer.abort().await.ok(),
         };
     }
+}
+
+/// The system reports a failure to write back only once, so no sync's outcome may be dropped.
+async fn end_sync(syncing: Option<Syncing>, folder: &Folder, path: &str) -> Result<()> {
+    let Some(syncing) = syncing else { return Ok(()) };
+    joined(syncing).await.map_err(|error| failure::on_disk("write", &folder.url(path), &error))
 }

@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use super::broker::Records;
-use super::{Fault, values};
+use super::{Counts, Fault, values};
 use crate::model::{ColumnShape, FileVersion, Fingerprint, Origin, Predicate, Reject};
 
 /// A part of a source that is read as one.
@@ -37,21 +37,6 @@ pub struct ReadRequest {
 pub trait Source: Send + Sync {
     /// Starts reading at once, a bounded way ahead of the caller. A file's rows arrive in line order.
     fn read(&self, split: &Split, request: &Arc<ReadRequest>) -> Pieces;
-
-    /// Reads on the caller's thread, which may block, for as long as `take` wants more.
-    fn read_in_place(
-        &self,
-        split: &Split,
-        request: &Arc<ReadRequest>,
-        take: &mut dyn FnMut(Piece) -> bool,
-    ) -> Result<(), Fault> {
-        for piece in futures::executor::block_on_stream(self.read(split, request)) {
-            if !take(piece?) {
-                break;
-            }
-        }
-        Ok(())
-    }
 }
 
 pub type Pieces = BoxStream<'static, Result<Piece, Fault>>;
@@ -59,8 +44,8 @@ pub type Pieces = BoxStream<'static, Result<Piece, Fault>>;
 pub enum Piece {
     /// Decoding is left to the caller, who spreads it over threads.
     Rows(Box<dyn FnOnce() -> Result<Rows, Fault> + Send>),
-    /// The file has ended, and this is the hash of its bytes.
-    Content(Fingerprint),
+    /// The hashes of files that were read to their ends, each with its place among those read as one.
+    Contents(Vec<(usize, Fingerprint)>),
 }
 
 pub struct Rows {
@@ -74,16 +59,45 @@ pub struct Rows {
 
 /// Where each row of a batch came from.
 pub enum Origins {
-    Lines { file: String, lines: Vec<u64> },
+    Lines { files: Vec<Portion>, lines: Vec<u64> },
     Keys { table: String, key: Vec<(String, ArrayRef)> },
     Numbers { of: String, numbers: Vec<u64> },
     Offsets { topic: String, places: Vec<(i32, i64)>, millis: Vec<Option<i64>> },
 }
 
+/// The rows that a batch has from one file.
+pub struct Portion {
+    /// The file's place among those read as one.
+    pub place: usize,
+    pub name: String,
+    /// Where its rows end in the batch.
+    pub end: usize,
+    /// What has become of them so far.
+    pub counts: Counts,
+}
+
+fn portion_of(files: &[Portion], row: usize) -> usize {
+    files.partition_point(|file| file.end <= row)
+}
+
 impl Origins {
+    pub fn files(&self) -> &[Portion] {
+        if let Self::Lines { files, .. } = self { files } else { &[] }
+    }
+
+    /// Changes the counts of the row's file, if it has one.
+    pub fn count(&mut self, row: usize, change: impl FnOnce(&mut Counts)) {
+        if let Self::Lines { files, .. } = self {
+            let portion = portion_of(files, row);
+            change(&mut files[portion].counts);
+        }
+    }
+
     pub fn of(&self, row: usize) -> Origin {
         match self {
-            Self::Lines { file, lines } => Origin::Line { file: file.clone(), line: lines[row] },
+            Self::Lines { files, lines } => {
+                Origin::Line { file: files[portion_of(files, row)].name.clone(), line: lines[row] }
+            }
             Self::Numbers { of, numbers } => Origin::Row { of: of.clone(), number: numbers[row] },
             Self::Offsets { topic, places, .. } => {
                 Origin::Offset { topic: topic.clone(), shard: places[row].0, offset: places[row].1 }

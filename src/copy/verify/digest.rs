@@ -34,11 +34,15 @@ impl Digest {
 /// The slot and hash of each row. With no key, the whole row picks the slot.
 pub fn hash_rows(columns: &[ArrayRef], key: &[usize]) -> Vec<(Slot, u128)> {
     let of_rows = hashes(columns);
-    let of_keys = match key {
-        [] => of_rows.clone(),
-        _ => hashes(&key.iter().map(|position| columns[*position].clone()).collect::<Vec<_>>()),
-    };
-    of_keys.into_iter().map(|hash| hash as Slot).zip(of_rows).collect()
+    match key {
+        [] => of_rows.into_iter().map(|hash| (hash as Slot, hash)).collect(),
+        _ => slots(columns, key).zip(of_rows).collect(),
+    }
+}
+
+pub fn slots(columns: &[ArrayRef], key: &[usize]) -> impl Iterator<Item = Slot> + use<> {
+    let of_key: Vec<_> = key.iter().map(|position| columns[*position].clone()).collect();
+    hashes(if key.is_empty() { columns } else { &of_key }).into_iter().map(|hash| hash as Slot)
 }
 
 fn hashes(columns: &[ArrayRef]) -> Vec<u128> {

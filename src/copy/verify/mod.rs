@@ -12,13 +12,13 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, future};
 
 use super::Copier;
-use super::reader::{Event, Reader};
+use super::reader::{Event, Part, Reader};
 use super::selection::{Input, Selection};
 use crate::model::{Diagnostic, Reject, Result};
 use crate::objects::blocking;
 use crate::sql::{self, Sql};
 use crate::stores::{Fault, values};
-use digest::{Digest, hash_rows};
+use digest::{Digest, hash_rows, slots};
 use printing::Printing;
 use tally::{Finding, Side, Tally};
 
@@ -55,22 +55,35 @@ impl Difference {
 /// The rows that a pipeline would write, and those that its target holds.
 struct Sides<'a> {
     copier: &'a Copier,
-    target: Arc<Reader>,
+    source: Listed,
+    target: Listed,
     printing: Arc<Printing>,
+}
+
+/// Both passes read the same files.
+struct Listed {
+    reader: Arc<Reader>,
+    parts: Vec<Part>,
+}
+
+impl Listed {
+    async fn of(reader: Arc<Reader>) -> Result<Self> {
+        Ok(Self { parts: Reader::parts(&reader.list(None).await?), reader })
+    }
 }
 
 impl Sides<'_> {
     /// What `look` makes of each batch, and the rows that are rejected or cannot be read.
-    async fn read<T: Default + Send + 'static>(
+    fn read<T: Default + Send + 'static>(
         &self,
         side: Side,
         look: impl Fn(&Printing, &[ArrayRef]) -> T + Send + Sync + 'static,
-    ) -> Result<BoxStream<'static, Result<(T, Vec<Reject>), Fault>>> {
-        let Copier { reader, conformer, sink, job, .. } = self.copier;
-        let reader = if side == Side::Source { reader.tolerating_all() } else { Arc::clone(&self.target) };
+    ) -> BoxStream<'static, Result<(T, Vec<Reject>), Fault>> {
+        let Copier { conformer, sink, job, .. } = self.copier;
+        let Listed { reader, parts } = if side == Side::Source { &self.source } else { &self.target };
         let (conformer, sink, printing) = (Arc::clone(conformer), Arc::clone(sink), Arc::clone(&self.printing));
         let slice = job.delivery.slice.clone();
-        let events = reader.read(Reader::parts(&reader.list(None).await?), move |mut produced| {
+        let events = reader.read(parts.clone(), move |mut produced| {
             if side == Side::Source {
                 produced = conformer.conform(produced, &*sink)?;
             } else if let (Some(slice), Some(batch)) = (&slice, &produced.batch) {
@@ -80,12 +93,12 @@ impl Sides<'_> {
             Ok((seen.unwrap_or_default(), produced.rejects))
         });
         let rows = |event| future::ok(if let Event::Rows(rows) = event { Some(rows) } else { None });
-        Ok(events.try_filter_map(rows).boxed())
+        events.try_filter_map(rows).boxed()
     }
 
     async fn digest(&self, side: Side) -> Result<(Digest, Difference)> {
         let (mut digest, mut bad) = (Digest::new(), Difference::default());
-        let mut batches = self.read(side, |printing, columns| hash_rows(columns, &printing.key)).await?;
+        let mut batches = self.read(side, |printing, columns| hash_rows(columns, &printing.key));
         while let Some((hashes, rejects)) = batches.try_next().await? {
             digest.add(&hashes);
             rejects.iter().for_each(|reject| bad.add(1, || reject.to_string()));
@@ -99,11 +112,10 @@ impl Sides<'_> {
         for side in [Side::Source, Side::Target] {
             let differing = Arc::clone(&differing);
             let suspects = move |printing: &Printing, columns: &[ArrayRef]| {
-                let rows = hash_rows(columns, &printing.key).into_iter().enumerate();
-                printing
-                    .records(columns, rows.filter(|(_, (slot, _))| differing[usize::from(*slot)]).map(|(row, _)| row))
+                let rows = slots(columns, &printing.key).enumerate();
+                printing.records(columns, rows.filter(|(_, slot)| differing[usize::from(*slot)]).map(|(row, _)| row))
             };
-            let mut batches = self.read(side, suspects).await?;
+            let mut batches = self.read(side, suspects);
             while let Some((records, _)) = batches.try_next().await? {
                 tally.add(side, &records).map_err(scratch_error)?;
             }
@@ -121,7 +133,9 @@ impl Copier {
             key: delivery.key_positions().unwrap_or_default(),
             hide_values: delivery.hide_values,
         });
-        let sides = Sides { copier: self, target: self.target_reader().await?, printing: Arc::clone(&printing) };
+        let target = self.target_reader().await?;
+        let (source, target) = tokio::try_join!(Listed::of(self.reader.tolerating_all()), Listed::of(target))?;
+        let sides = Sides { copier: self, source, target, printing: Arc::clone(&printing) };
         let ((source, rejected), (target, unreadable)) =
             tokio::try_join!(sides.digest(Side::Source), sides.digest(Side::Target))?;
         let mut verdict = Verdict {

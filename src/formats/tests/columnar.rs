@@ -17,9 +17,13 @@ fn files(ids: impl Iterator<Item = i64> + Clone) -> [(Format, Vec<u8>); 2] {
 }
 
 fn orc(batch: &RecordBatch) -> Vec<u8> {
+    let mut stream = datafusion::arrow::ipc::writer::StreamWriter::try_new(Vec::new(), batch.schema_ref()).unwrap();
+    stream.write(batch).unwrap();
+    let stream = stream.into_inner().unwrap();
+    let batch = orc_arrow::ipc::reader::StreamReader::try_new(&stream[..], None).unwrap().next().unwrap().unwrap();
     let mut bytes = Vec::new();
     let mut writer = orc_rust::ArrowWriterBuilder::new(&mut bytes, batch.schema()).try_build().unwrap();
-    writer.write(batch).unwrap();
+    writer.write(&batch).unwrap();
     writer.close().unwrap();
     bytes
 }

@@ -49,7 +49,7 @@ struct Loaded {
 fn load_from(layout: &Layout, projection: &[usize], name: &str, file: Arc<dyn RandomAccess>) -> Result<Loaded> {
     let (mut loaded, mut bytes, size) = (Loaded::default(), 0, file.size());
     for chunk in read(Arc::new(layout.clone()), projection.into(), name, file)? {
-        let decoded = chunk?.decode()?;
+        let (decoded, _) = decode(&[chunk?])?;
         let cell = |array: &ArrayRef, row| {
             let mut text = Vec::new();
             if array.is_null(row) {

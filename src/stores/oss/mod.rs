@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 
-use super::{Delivery, Journal, Sink, Source};
+use super::{Delivery, Journal, Pieces, ReadRequest, Sink, Source};
 use crate::formats::{self, Field, Layout};
 use crate::model::{
     Column, ColumnShape, Diagnostic, FileSet, FileVersion, Fingerprint, Location, Predicate, Result, Schema, Store,
@@ -183,6 +183,11 @@ impl FileTable {
 
     pub(super) fn source(&self, shape: &TableShape) -> impl Source + use<> {
         read::FileSource::new(self, shape)
+    }
+
+    /// Reads the files as one, so that a batch may hold rows of several.
+    pub fn read_together(&self, shape: &TableShape, files: Arc<[FileVersion]>, request: Arc<ReadRequest>) -> Pieces {
+        read::FileSource::new(self, shape).read_files(files, request)
     }
 
     pub(super) fn sink(&self, delivery: Delivery) -> impl Sink + use<> {

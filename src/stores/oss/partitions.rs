@@ -2,6 +2,7 @@
 
 use chrono_tz::Tz;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use datafusion::arrow::compute::concat;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use crate::cast::{self, Rules};
@@ -37,28 +38,27 @@ impl Partitions {
     }
 
     pub fn satisfies(&self, path: &str, filter: &Predicate) -> Result<bool> {
-        Ok(values::satisfying(filter, &self.values(path)?)[0])
+        Ok(values::satisfying(filter, &self.values(&[path])?)[0])
     }
 
-    /// One row: the values in a file's folder names.
-    pub fn values(&self, path: &str) -> Result<RecordBatch> {
-        let value = |column: &ColumnShape, rules: &Rules| -> Result<ArrayRef, String> {
-            let (_, text) = folders(path)
-                .rfind(|(name, _)| name.eq_ignore_ascii_case(&column.name))
-                .ok_or_else(|| format!("it is in no folder named {}=VALUE", column.name))?;
-            match text {
-                NULL_NAME => Ok(new_null_array(&cast::arrow_type(&column.column_type), 1)),
-                _ => values::parse(&percent_decode_str(text).decode_utf8_lossy(), &column.column_type, rules),
+    /// A row for each path, of which there is at least one: the values in its folder names.
+    pub fn values(&self, paths: &[&str]) -> Result<RecordBatch> {
+        let mut columns = Vec::new();
+        for (column, rules) in &self.columns {
+            let mut found = Vec::new();
+            for neighbours in paths.chunk_by(|a, b| parent(a) == parent(b)) {
+                let (path, name) = (neighbours[0], &column.name);
+                let value = value_in(path, column, rules).map_err(|reason| {
+                    let detail =
+                        format!("{path} has no value for {name}: {reason}. Move the file, or change `partition_by`.");
+                    Diagnostic::error("Bad partition folder", detail)
+                })?;
+                found.extend(std::iter::repeat_n(value, neighbours.len()));
             }
-        };
-        let read = self.columns.iter().map(|(column, rules)| match value(column, rules) {
-            Ok(array) => Ok((column.name.as_str(), array)),
-            Err(reason) => Err(Diagnostic::error(
-                "Bad partition folder",
-                format!("{path} has no value for {}: {reason}. Move the file, or change `partition_by`.", column.name),
-            )),
-        });
-        Ok(values::batch(read.collect::<Result<Vec<_>>>()?, 1))
+            let found: Vec<_> = found.iter().map(AsRef::as_ref).collect();
+            columns.push((column.name.as_str(), concat(&found).expect("each value has the column's type")));
+        }
+        Ok(values::batch(columns, paths.len()))
     }
 
     /// The folders of a row, each ending in `/`.
@@ -73,6 +73,16 @@ impl Partitions {
             format!("{}={name}/", column.name)
         };
         self.columns.iter().map(folder).collect()
+    }
+}
+
+fn value_in(path: &str, column: &ColumnShape, rules: &Rules) -> Result<ArrayRef, String> {
+    let (_, text) = folders(path)
+        .rfind(|(name, _)| name.eq_ignore_ascii_case(&column.name))
+        .ok_or_else(|| format!("it is in no folder named {}=VALUE", column.name))?;
+    match text {
+        NULL_NAME => Ok(new_null_array(&cast::arrow_type(&column.column_type), 1)),
+        _ => values::parse(&percent_decode_str(text).decode_utf8_lossy(), &column.column_type, rules),
     }
 }
 
@@ -91,8 +101,12 @@ fn escape(c: char) -> String {
     if c.is_ascii() { percent_encode(&[c as u8], ESCAPED).to_string() } else { c.to_string() }
 }
 
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folders, _)| folders)
+}
+
 fn folders(path: &str) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-    path.rsplit_once('/').map_or("", |(folders, _)| folders).split('/').filter_map(|folder| folder.split_once('='))
+    parent(path).split('/').filter_map(|folder| folder.split_once('='))
 }
 
 /// The partition columns that a file's path names.

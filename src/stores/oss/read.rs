@@ -1,10 +1,10 @@
-//! Reads a file on its own thread, leaving the decoding of each chunk to the caller.
+//! Reads files on a thread of their own, leaving the decoding of each batch to the caller.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use datafusion::arrow::array::{StringArray, UInt32Array};
 use datafusion::arrow::compute::take;
 use futures::StreamExt;
 use tokio::sync::mpsc;
@@ -14,7 +14,11 @@ use super::{FILE_COLUMN, FileTable};
 use crate::formats::{self, Chunk, Layout, RandomAccess};
 use crate::model::{FileVersion, Result, TableShape};
 use crate::objects::{Objects, Reader};
-use crate::stores::{Fault, Origins, Piece, Pieces, ReadRequest, Rows, Source, Split, failure_of, values};
+use crate::stores::source::Portion;
+use crate::stores::{Counts, Origins, Piece, Pieces, ReadRequest, Rows, Source, Split, failure_of, values};
+
+/// Chunks of several files are gathered into a batch until they take this much memory.
+const GATHERED_BYTES: usize = 256 << 10;
 
 pub struct FileBytes(pub Reader);
 
@@ -49,61 +53,96 @@ impl FileSource {
         }
     }
 
-    /// One row of what is the same throughout a file: its partition values and its name.
-    fn constants(&self, file: &FileVersion) -> Result<RecordBatch> {
-        let partitions = self.partitions.values(&file.path)?;
-        let names = partitions.schema_ref().fields().iter().map(|field| field.name().as_str());
-        let file_name: ArrayRef = Arc::new(StringArray::from(vec![file.path.as_str()]));
-        Ok(values::batch(names.zip(partitions.columns().to_vec()).chain([(FILE_COLUMN, file_name)]), 1))
+    /// Reads the files one after another. Tiny ones share a batch, which costs far more to make than their rows.
+    pub fn read_files(self, files: Arc<[FileVersion]>, request: Arc<ReadRequest>) -> Pieces {
+        let (sender, mut receiver) = mpsc::channel(2);
+        let reading = Arc::new(Reading { source: self, files, request });
+        let reading = tokio::task::spawn_blocking(move || Ok(reading.send(&sender)?));
+        futures::stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(failure_of(reading)).boxed()
     }
 }
 
 impl Source for FileSource {
     fn read(&self, split: &Split, request: &Arc<ReadRequest>) -> Pieces {
-        let (source, split, request) = (self.clone(), split.clone(), Arc::clone(request));
-        let (sender, mut receiver) = mpsc::channel(2);
-        let reading = tokio::task::spawn_blocking(move || {
-            source.read_in_place(&split, &request, &mut |piece| sender.blocking_send(piece).is_ok())
-        });
-        futures::stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(failure_of(reading)).boxed()
-    }
-
-    fn read_in_place(
-        &self,
-        split: &Split,
-        request: &Arc<ReadRequest>,
-        take: &mut dyn FnMut(Piece) -> bool,
-    ) -> Result<(), Fault> {
         let Split::File(file) = split else { unreachable!("a file table is split into files") };
-        let layout = Arc::clone(if request.hide_values { &self.layout_hiding_values } else { &self.layout });
-        let projection = layout.positions_of(request.columns.iter().map(|column| column.name.as_str()));
-        let bytes = Arc::new(FileBytes(self.objects.reader(file)));
-        let (name, constants) = (self.objects.url(&file.path), self.constants(file)?);
-        for chunk in formats::read(layout, projection, &name, bytes.clone())? {
-            let (chunk, name, request, constants) = (chunk?, name.clone(), request.clone(), constants.clone());
-            if !take(Piece::Rows(Box::new(move || decode(chunk, name, &request, &constants)))) {
-                return Ok(());
-            }
-        }
-        if let Some(hash) = bytes.0.content_hash() {
-            take(Piece::Content(hash));
-        }
-        Ok(())
+        self.clone().read_files([file.clone()].into(), Arc::clone(request))
     }
 }
 
-fn decode(chunk: Chunk, file: String, request: &ReadRequest, constants: &RecordBatch) -> Result<Rows, Fault> {
-    let decoded = chunk.decode()?;
-    let rows = decoded.batch.num_rows();
-    let repeated = |name: &str| {
-        let value = constants.column_by_name(name).expect("a requested column is stored or constant");
-        take(value, &UInt32Array::from(vec![0; rows]), None).expect("a constant has one row")
-    };
-    Ok(Rows {
-        batch: values::with_columns(decoded.batch, &request.columns, repeated),
-        origins: Origins::Lines { file, lines: decoded.lines },
-        rejects: decoded.rejects,
-        empty_rows: decoded.empty_rows,
-        bytes: decoded.bytes,
-    })
+struct Reading {
+    source: FileSource,
+    files: Arc<[FileVersion]>,
+    request: Arc<ReadRequest>,
+}
+
+/// The chunks of one batch, and the place of each one's file.
+#[derive(Default)]
+struct Gathered {
+    chunks: Vec<Chunk>,
+    places: Vec<usize>,
+    held_bytes: usize,
+}
+
+impl Reading {
+    /// Stops early once no one listens.
+    fn send(self: Arc<Self>, sender: &mpsc::Sender<Piece>) -> Result<()> {
+        let FileSource { objects, layout, layout_hiding_values, .. } = &self.source;
+        let layout = if self.request.hide_values { layout_hiding_values } else { layout };
+        let projection = layout.positions_of(self.request.columns.iter().map(|column| column.name.as_str()));
+        let hand_over = |gathered: Gathered| {
+            let reading = Arc::clone(&self);
+            sender.blocking_send(Piece::Rows(Box::new(move || Ok(reading.decode(&gathered)?)))).ok();
+        };
+        let (mut gathered, mut hashes) = (Gathered::default(), Vec::new());
+        for (place, file) in self.files.iter().enumerate() {
+            let bytes = Arc::new(FileBytes(objects.reader(file)));
+            for chunk in formats::read(layout.clone(), projection.clone(), &objects.url(&file.path), bytes.clone())? {
+                let chunk = chunk?;
+                gathered.held_bytes += chunk.held_bytes();
+                gathered.chunks.push(chunk);
+                gathered.places.push(place);
+                // A tiny file may unpack into any number of rows, which must not pile up.
+                if self.files.len() == 1 || gathered.held_bytes >= GATHERED_BYTES {
+                    hand_over(std::mem::take(&mut gathered));
+                }
+                if sender.is_closed() {
+                    return Ok(());
+                }
+            }
+            hashes.extend(bytes.0.content_hash().map(|hash| (place, hash)));
+        }
+        if !gathered.chunks.is_empty() {
+            hand_over(gathered);
+        }
+        sender.blocking_send(Piece::Contents(hashes)).ok();
+        Ok(())
+    }
+
+    fn decode(&self, gathered: &Gathered) -> Result<Rows> {
+        let paths: Vec<_> = gathered.places.iter().map(|place| self.files[*place].path.as_str()).collect();
+        let partitions = self.source.partitions.values(&paths)?;
+        let (decoded, yields) = formats::decode(&gathered.chunks)?;
+        let constant = |name: &str| {
+            let of_chunks = match partitions.column_by_name(name) {
+                Some(values) => Arc::clone(values),
+                None if name == FILE_COLUMN => Arc::new(StringArray::from(paths.clone())),
+                None => unreachable!("a requested column is stored or constant"),
+            };
+            let chunk_of_row = (0..).zip(&yields).flat_map(|(chunk, own)| std::iter::repeat_n(chunk, own.rows));
+            take(&of_chunks, &UInt32Array::from_iter_values(chunk_of_row), None).expect("each chunk has a value")
+        };
+        let (mut files, mut end) = (Vec::new(), 0);
+        for ((&place, path), own) in gathered.places.iter().zip(&paths).zip(&yields) {
+            end += own.rows;
+            let counts = Counts { read: (own.rows + own.rejected) as u64, written: 0, rejected: own.rejected as u64 };
+            files.push(Portion { place, name: self.source.objects.url(path), end, counts });
+        }
+        Ok(Rows {
+            batch: values::with_columns(decoded.batch, &self.request.columns, constant),
+            origins: Origins::Lines { files, lines: decoded.lines },
+            rejects: decoded.rejects,
+            empty_rows: decoded.empty_rows,
+            bytes: decoded.bytes,
+        })
+    }
 }

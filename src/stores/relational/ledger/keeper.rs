@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use tokio::sync::OwnedMutexGuard;
 
-use super::{ROWS_PER_STATEMENT, TableLedger, json, key_list};
+use super::{ROWS_PER_STATEMENT, TableLedger, json, key_list, parse};
 use crate::model::Fingerprint;
 use crate::stores::relational::connection::{Connection, DbError, DbResult, Trouble};
 use crate::stores::relational::ledger_tables::{names, table_key};
@@ -105,25 +105,28 @@ impl TableLedger {
             table_key(&self.table)
         );
         let rows = connection.query(&sql).await.map_err(|error| self.database.ledger_fault(error))?;
-        rows.iter().map(|row| Ok((self.parse(row.get(0))?, self.parse(row.get(1))?))).collect()
+        let place = self.place();
+        rows.iter().map(|row| Ok((parse(row, 0, &place)?, parse(row, 1, &place)?))).collect()
     }
 
     async fn read_units(&self, connection: &mut dyn Connection, writer: &Writer, head: Head) -> Result<Ledger, Fault> {
         let (mut ledger, mut after) = (Ledger { head, ..Ledger::default() }, String::new());
+        let (table, rows, place) = (self.units_table(), self.rows_of(writer), self.place());
         loop {
-            let (table, rows) = (self.units_table(), self.rows_of(writer));
             let after_literal = self.database.dialect.literal(&after);
             let sql = format!(
-                "SELECT unit, record FROM {table} WHERE {rows} AND unit > {after_literal} ORDER BY unit LIMIT {ROWS_PER_PAGE}"
+                "SELECT record FROM {table} WHERE {rows} AND unit > {after_literal} ORDER BY unit LIMIT {ROWS_PER_PAGE}"
             );
             let page = connection.query(&sql).await.map_err(|error| self.database.fault(error))?;
-            for row in &page {
-                let unit: Unit = self.parse(row.get(1))?;
+            let is_last = page.len() < ROWS_PER_PAGE;
+            ledger.units.reserve(page.len());
+            for row in page {
+                let unit: Unit = parse(&row, 0, &place)?;
+                after.clone_from(&unit.key.0);
                 ledger.units.insert(unit.key.clone(), unit);
             }
-            match page.last() {
-                Some(last) if page.len() == ROWS_PER_PAGE => after = last.text(0),
-                _ => return Ok(ledger),
+            if is_last {
+                return Ok(ledger);
             }
         }
     }

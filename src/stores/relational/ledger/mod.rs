@@ -5,7 +5,7 @@ mod keeper;
 use std::sync::Arc;
 
 use super::Database;
-use super::connection::{Connection, DbResult};
+use super::connection::{Connection, DbResult, Row};
 use super::ledger_tables::{HEADS, LEDGER_PREFIX, UNITS, names, table_key};
 use crate::model::{Fingerprint, Result};
 use crate::stores::ledger::parse_record;
@@ -15,6 +15,10 @@ const ROWS_PER_STATEMENT: usize = 1000;
 
 fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("records have text keys")
+}
+
+fn parse<T: serde::de::DeserializeOwned>(row: &Row, column: usize, place: &str) -> Result<T> {
+    parse_record(row.get(column).unwrap_or_default().as_bytes(), place)
 }
 
 pub struct TableLedger {
@@ -41,11 +45,9 @@ impl TableLedger {
         format!("target = '{}' AND writer = '{}'", table_key(&self.table), Fingerprint::of(writer))
     }
 
-    fn parse<T: serde::de::DeserializeOwned>(&self, json: Option<&str>) -> Result<T> {
-        parse_record(
-            json.unwrap_or_default().as_bytes(),
-            &format!("the {LEDGER_PREFIX}_* tables of {}", self.database.dialect.label()),
-        )
+    /// Where the records are, for a message.
+    fn place(&self) -> String {
+        format!("the {LEDGER_PREFIX}_* tables of {}", self.database.dialect.label())
     }
 
     /// Asks before creating, since a user who may not create is refused even `IF NOT EXISTS`.
@@ -98,7 +100,7 @@ impl TableLedger {
         for claims in claims.chunks(ROWS_PER_STATEMENT) {
             let keys = key_list(claims.iter().map(|(key, _)| *key));
             let sql = format!(
-                "SELECT record FROM {} WHERE {} AND unit IN ({keys})",
+                "SELECT record FROM {} WHERE {} AND unit IN ({keys}) AND record <> ''",
                 self.units_table(),
                 self.rows_of(writer)
             );
@@ -109,11 +111,11 @@ impl TableLedger {
             lookups.push(sql);
         }
         // Read only now: MySQL takes its snapshot at the first plain SELECT, and must see what the waits were for.
-        let mut recorded = Vec::new();
+        let (mut recorded, place) = (Vec::new(), self.place());
         for sql in lookups {
             let rows = connection.query(&sql).await.map_err(|error| self.database.ledger_fault(error))?;
-            for record in rows.iter().filter_map(|row| row.filled(0)) {
-                recorded.push(self.parse(Some(&record))?);
+            for row in &rows {
+                recorded.push(parse(row, 0, &place)?);
             }
         }
         Ok(recorded)
