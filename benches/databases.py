@@ -57,7 +57,7 @@ class Server(Database):
         self.clients = Path(os.environ["SYNCFORM_TEST_BIN"])
 
     @classmethod
-    def admin(cls, server_url: str | None = None) -> "Server":
+    def admin(cls, server_url: str | None = None) -> Server:
         return cls(cls.admin_database, server_url or os.environ[f"SYNCFORM_TEST_{cls.kind.upper()}"])
 
     def jdbc_url(self) -> str:

@@ -38,16 +38,17 @@ conda_forge() {
   micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "${*: -1}" "${@:1:$#-1}"
 }
 
-# python_with PYPI_PACKAGE... FOLDER
+# python_with VERSION PYPI_PACKAGE... FOLDER
 python_with() {
-  conda_forge python=3.12 pip pyarrow jsonschema ruff mypy "${*: -1}"
-  "${*: -1}/bin/python" -m pip install --quiet --root-user-action=ignore "${@:1:$#-1}"
+  conda_forge "python=$1" pip "${*: -1}"
+  "${*: -1}/bin/python" -m pip install --quiet --root-user-action=ignore "${@:2:$#-2}"
 }
 
 # Exports SYNCFORM_TEST_PYTHON, a Python that has the packages which the tests and the linters use.
 install_python() {
-  local alibaba_sdks=(pydatahub==2.29.0 pyodps==0.13.3 tablestore==6.4.8 alibabacloud-fc20230330==4.8.5 oss2==2.19.1)
-  install_once python-sdks python_with "${alibaba_sdks[@]}"
+  local alibaba_sdks=(pydatahub==2.29.0 pyodps==0.13.3.1 tablestore==6.4.8 alibabacloud-fc20230330==4.8.5 oss2==2.19.1)
+  local tools=(pyarrow==27.0.0 jsonschema==4.26.0 ruff==0.17.9 mypy==2.5.0)
+  install_once python-sdks python_with "$(<"$root/.python-version")" "${alibaba_sdks[@]}" "${tools[@]}"
   export SYNCFORM_TEST_PYTHON=$cache/python-sdks/bin/python
 }
 

@@ -18,7 +18,7 @@ class Checksum:
     rows: int = 0
     hashes: int = 0
 
-    def __add__(self, other: "Checksum") -> "Checksum":
+    def __add__(self, other: Checksum) -> Checksum:
         return Checksum(self.rows + other.rows, self.hashes + other.hashes)
 
 

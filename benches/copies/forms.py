@@ -39,7 +39,7 @@ class Form:
 
         return cached(data.folder.with_name(self.name), fill)
 
-    def with_header(self) -> "Form":
+    def with_header(self) -> Form:
         def write(data: Dataset, rows: Iterable[Row], file: TextIO) -> None:
             self.write(data, chain([list(data.columns)], rows), file)
 

@@ -103,7 +103,7 @@ class Bucket:
     name: str
 
     @staticmethod
-    def from_environment() -> "Bucket":
+    def from_environment() -> Bucket:
         return Bucket(*(os.environ[f"SYNCFORM_TEST_S3{part}"] for part in ("", "_KEY", "_SECRET", "_BUCKET")))
 
     def filesystem(self) -> Any:

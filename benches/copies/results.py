@@ -84,7 +84,7 @@ class Report:
         file.write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
     @staticmethod
-    def load(file: Path) -> "Report":
+    def load(file: Path) -> Report:
         report = json.loads(file.read_bytes())
         for each in report["comparisons"]:
             each["results"] = [Result(**result) for result in each["results"]]

@@ -18,19 +18,19 @@ maven_jars() {
 </project>
 XML
   mvn --batch-mode --quiet --file "$folder/pom.xml" -DoutputDirectory="$folder/lib" \
-    org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
+    org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
 }
 
-has_java_17() {
-  [[ $(java --version 2>/dev/null) =~ ^[a-z]+\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
+has_java_25() {
+  [[ $(java --version 2>/dev/null) =~ ^[a-z]+\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 25))
 }
 
 install_kafka() {
-  if ! { command -v mvn >/dev/null && has_java_17; }; then
-    install_once java conda_forge openjdk=21 maven
+  if ! { command -v mvn >/dev/null && has_java_25; }; then
+    install_once java conda_forge openjdk=25 maven
     export JAVA_HOME=$cache/java/lib/jvm PATH=$cache/java/bin:$PATH
   fi
-  install_once kafka maven_jars org.apache.kafka:kafka_2.13:4.1.0 org.slf4j:slf4j-simple:1.7.36
+  install_once kafka maven_jars org.apache.kafka:kafka_2.13:4.4.0 org.slf4j:slf4j-simple:1.7.36
   kafka_java=(java "${cheap_jvm[@]}" -Xms128m -Xmx512m -cp "$cache/kafka/lib/*")
 }
 

@@ -64,7 +64,7 @@ impl Client {
         let endpoint = Endpoint::of(bucket, &environment)?;
         let unusable = |error: Error| Failure::from(error).explain("open", &bucket.name, &endpoint.bucket_url);
         let backoff = BackoffConfig { max_backoff: Duration::from_secs(4), base: 3., ..BackoffConfig::default() };
-        let connector = Connector::new().map_err(unusable)?;
+        let connector = Connector::new(&endpoint.bucket_url).map_err(unusable)?;
         let mut builder = AmazonS3Builder::new()
             .with_bucket_name(&bucket.name)
             .with_region(&endpoint.region)

@@ -116,6 +116,8 @@ type Cause = Box<dyn Error + Send + Sync>;
 impl RamRole {
     fn new(address: &str) -> Result<Self> {
         let options = ClientOptions::new().with_allow_http(true).with_timeout(Duration::from_secs(3));
+        super::tls::install_provider();
+        let options = options.with_no_system_certificates(true);
         let client = ReqwestConnector::default().connect(&options).map_err(|error| no_role(&error))?;
         Ok(Self { address: address.to_owned(), client, cached: Mutex::default() })
     }

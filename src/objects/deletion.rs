@@ -32,7 +32,7 @@ impl Deleter {
         loop {
             let mut request = Request::delete(&url).body(HttpRequestBody::empty())?;
             let keys = self.credentials.get_credential().await?;
-            AwsAuthorizer::new(&keys, "s3", &self.endpoint.region).authorize(&mut request, None);
+            AwsAuthorizer::new(&keys, "s3", &self.endpoint.region).try_authorize(&mut request, None)?;
             let (may_pass, failure) = match self.http.execute(request).await {
                 Ok(reply) if reply.status().is_success() => return Ok(()),
                 Ok(reply) => {

@@ -12,6 +12,7 @@ mod pattern;
 mod reader;
 #[cfg(test)]
 pub(crate) mod tests;
+pub mod tls;
 mod transport;
 mod upload;
 

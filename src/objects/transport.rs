@@ -14,6 +14,8 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 
+use super::tls;
+
 /// Consoles and Hadoop mark a folder with an empty object whose key ends in `/`. `object_store` drops that `/`,
 /// which would make the marker look like a file, so listings show it as a file of this name inside the folder.
 pub const FOLDER_MARKER: &str = ".syncform-folder";
@@ -31,9 +33,12 @@ pub struct ServerTime(pub Arc<OnceLock<DateTime<Utc>>>);
 pub struct Connector(pub HttpClient);
 
 impl Connector {
-    pub fn new() -> object_store::Result<Self> {
+    pub fn new(url: &str) -> object_store::Result<Self> {
+        tls::install_provider();
         // The timeout covers a whole body, which is why files move in parts of a few MiB.
         let options = ClientOptions::new().with_allow_http(true).with_timeout(Duration::from_secs(60));
+        // Plain HTTP must work on a machine that has no certificates.
+        let options = options.with_no_system_certificates(url.starts_with("http:"));
         let client = ReqwestConnector::default().connect(&options)?;
         Ok(Self(HttpClient::new(Transport { client, first_try: OnceLock::new(), answered: AtomicBool::new(false) })))
     }
