@@ -45,6 +45,7 @@ python_with() {
 }
 
 # Exports SYNCFORM_TEST_PYTHON, a Python that has the packages which the tests and the linters use.
+# It is not 3.15 because pyodps has no build for that, and without one refuses binary values.
 install_python() {
   local alibaba_sdks=(pydatahub==2.29.0 pyodps==0.13.3.1 tablestore==6.4.8 alibabacloud-fc20230330==4.8.5 oss2==2.19.1)
   local tools=(pyarrow==27.0.0 jsonschema==4.26.0 ruff==0.17.9 mypy==2.5.0)
