@@ -6,7 +6,7 @@ use console::{Term, measure_text_width, style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal;
-use super::units::{counted, duration, size};
+use super::units::{counted, duration, per_second, size};
 use crate::copy::Reading;
 use crate::model::Address;
 
@@ -28,12 +28,12 @@ pub fn figures(reading: Reading, elapsed: Duration) -> Vec<String> {
     if reading.waiting {
         return vec!["waiting for another run of this pipeline".to_owned()];
     }
-    let rate = reading.bytes as f64 / elapsed.as_secs_f64().max(0.001);
+    let rate = per_second(reading.bytes, elapsed);
     let rest = reading
         .total_bytes
-        .and_then(|total| Duration::try_from_secs_f64(total.saturating_sub(reading.bytes) as f64 / rate).ok());
+        .and_then(|total| Duration::try_from_secs_f64(total.saturating_sub(reading.bytes) as f64 / rate as f64).ok());
     let time = rest.map_or_else(|| format!("{} so far", duration(elapsed)), |rest| format!("{} left", duration(rest)));
-    vec![counted(reading.rows, "row"), size(reading.bytes), format!("{}/s", size(rate as u64)), time]
+    vec![counted(reading.rows, "row"), size(reading.bytes), format!("{}/s", size(rate)), time]
 }
 
 /// As room runs out, the bar becomes a percentage, the figures in the middle go, and the name is cut.

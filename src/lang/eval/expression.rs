@@ -50,9 +50,9 @@ impl Scope<'_> {
             }
             Expression::Number(number) => {
                 let written = number.as_repr().map_or("", |text| &**text);
-                // Spaces and comments may follow a minus sign.
-                let size =
-                    Number::parse(written.rsplit([' ', '\t', '/']).next().unwrap_or(written).trim_start_matches('-'));
+                // Spaces, line breaks and comments may follow a minus sign.
+                let digits = written.rsplit([' ', '\t', '\n', '/']).next().unwrap_or(written);
+                let size = Number::parse(digits.trim_start_matches('-'));
                 size.map(|size| if written.starts_with('-') { size.negated() } else { size })
                     .ok_or_else(out_of_range)?
                     .into()

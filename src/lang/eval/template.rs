@@ -1,22 +1,18 @@
 //! Quoted templates, heredocs and template files.
 //!
-//! The parser's text is wrong inside directives (escapes are left in) and in `<<-` heredocs (it cuts too
-//! much or too little), so literals are read again from the source.
+//! A heredoc's literals are read again from the source. Definitions are stored, so the indent that `<<-` cuts must not
+//! change with the parser's version.
 
 use hcl_edit::Span as _;
-use hcl_edit::expr::Expression;
 use hcl_edit::template::{Directive, Element, HeredocTemplate, Strip, Template};
 
 use super::{Eval, Evaluator, Failure, Reach, Scope, check_bytes};
 use crate::lang::syntax::File;
 use crate::lang::value::{Data, Entries, Value};
-use crate::model::Diagnostic;
 
 #[derive(Clone, Copy)]
 enum Style {
     Quoted,
-    /// Inside a directive in quotes.
-    QuotedRaw,
     /// Each line loses `indent` characters of leading white space.
     Lines {
         indent: usize,
@@ -98,13 +94,7 @@ impl Scope<'_> {
                     })?;
                     out.text.push_str(&text.ok_or(Failure::Unknown)?);
                 }
-                Element::Directive(directive) => {
-                    self.directive(
-                        directive,
-                        if matches!(style, Style::Quoted) { Style::QuotedRaw } else { style },
-                        out,
-                    )?;
-                }
+                Element::Directive(directive) => self.directive(directive, style, out)?,
             }
             check_bytes(out.text.len())?;
         }
@@ -138,14 +128,6 @@ impl Scope<'_> {
         self.evaluator.spend(source.len() / 16)?;
         match style {
             Style::Quoted => Ok(vec![literal.to_string()]),
-            Style::QuotedRaw => match hcl_edit::parser::parse_expr(&format!("\"{source}\"")) {
-                Ok(Expression::String(text)) => Ok(vec![text.into_value()]),
-                _ => {
-                    let detail =
-                        r#"This text has a bad escape or a bare quote. Write a backslash as \\ and a quote as \"."#;
-                    Err(Diagnostic::error("Invalid syntax", detail).at(self.file.range(range)).into())
-                }
-            },
             Style::Lines { indent } => {
                 let starts_line = self.file.text[..range.start].ends_with('\n');
                 let lines = source.split_inclusive('\n').enumerate().map(|(at, line)| {

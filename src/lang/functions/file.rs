@@ -45,7 +45,11 @@ pub fn fileset(call: &Call) -> Eval {
     let mut names = Vec::new();
     for entry in WalkDir::new(&start).max_depth(depth).follow_links(true).into_iter().filter(|_| start.is_dir()) {
         call.evaluator.spend(STEPS_PER_FILE)?;
-        let entry = entry.map_err(|error| call.invalid(0, format!("names a folder that cannot be listed: {error}")))?;
+        let entry = entry.map_err(|error| {
+            // The error's own text leaves out its cause.
+            let cause = error.io_error().map(|cause| format!(": {cause}")).unwrap_or_default();
+            call.invalid(0, format!("names a folder that cannot be listed: {error}{cause}"))
+        })?;
         let name = join_paths(fixed, &entry.path().strip_prefix(&start).unwrap_or(entry.path()).to_string_lossy());
         if entry.file_type().is_file() && glob.is_match(&name) {
             names.push(name.into());

@@ -124,6 +124,7 @@ impl File {
         let start = self.text.floor_char_boundary(error.location().offset());
         let found = self.text[start..].chars().next();
         let hint = match found {
+            _ if error.message().contains("heredoc end") => " Put the closing word on a line of its own.".to_owned(),
             Some('\'' | '“' | '”' | '‘' | '’') => " Write strings in straight double quotes.".to_owned(),
             Some(c) if c.is_whitespace() && !c.is_ascii() => format!(" Replace U+{:04X} with a space.", c as u32),
             _ if error.message().contains("escape sequence") => r" Write a backslash as \\.".to_owned(),
@@ -152,17 +153,16 @@ fn compacted(body: Body) -> Body {
 /// Rewrites, keeping every offset, the two heredocs that the parser gets wrong: it runs past the end of an
 /// empty one, and refuses blanks after the opening word.
 fn with_heredocs_mended(text: &str) -> Cow<'_, str> {
-    const BLANKS: [char; 2] = [' ', '\t'];
     let mut mended = Cow::Borrowed(text);
     for (start, _) in text.match_indices("<<") {
         let rest = text[start + 2..].trim_start_matches('-');
         let (word, after_word) = rest.split_at(lexer::word_length(rest));
-        let line_end = after_word.trim_start_matches(BLANKS);
+        let line_end = after_word.trim_start_matches(lexer::BLANKS);
         let Some(body) = line_end.strip_prefix('\n').filter(|_| is_identifier(word)) else { continue };
-        let (replacement, after) = match body.trim_start_matches(BLANKS).strip_prefix(word) {
-            Some(after) if lexer::word_length(after) == 0 => ("\"\"", after),
-            _ if line_end.len() < after_word.len() => (&text[start..text.len() - after_word.len()], line_end),
-            _ => continue,
+        let (replacement, after) = match lexer::after_closing_word(body, word) {
+            Some(after) => ("\"\"", after),
+            None if line_end.len() < after_word.len() => (&text[start..text.len() - after_word.len()], line_end),
+            None => continue,
         };
         let end = text.len() - after.len();
         mended.to_mut().replace_range(start..end, &(" ".repeat(end - start - replacement.len()) + replacement));

@@ -17,6 +17,7 @@ pub struct Token<'t> {
     pub start: usize,
 }
 
+pub const BLANKS: [char; 2] = [' ', '\t'];
 const LONG_SYMBOLS: [&str; 9] = ["...", "==", "!=", "<=", ">=", "&&", "||", "=>", "::"];
 
 pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
@@ -40,6 +41,12 @@ pub fn word_length(text: &str) -> usize {
     let ends_word =
         |c: char| if c.is_ascii() { !c.is_alphanumeric() && c != '_' && c != '-' } else { c.is_whitespace() };
     text.find(ends_word).unwrap_or(text.len())
+}
+
+/// What follows a heredoc's closing `word`, if the first line of `text` holds nothing else.
+pub fn after_closing_word<'t>(text: &'t str, word: &str) -> Option<&'t str> {
+    let after = text.trim_start_matches(BLANKS).strip_prefix(word)?;
+    after.lines().next().is_none_or(|rest| rest.trim_start_matches(BLANKS).is_empty()).then_some(after)
 }
 
 fn measure(text: &str) -> Option<(Class, usize)> {
@@ -76,9 +83,9 @@ fn heredoc_length(text: &str) -> usize {
     let delimiter = opening.trim_start_matches(['<', '-']).trim_end();
     let mut length = opening.len();
     for line in lines {
-        match line.trim_start_matches([' ', '\t']).strip_prefix(delimiter) {
-            Some(after) if word_length(after) == 0 => return length + line.len() - after.len(),
-            _ => length += line.len(),
+        length += line.len();
+        if let Some(after) = after_closing_word(line, delimiter) {
+            return length - after.len();
         }
     }
     length

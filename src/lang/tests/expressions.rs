@@ -4,6 +4,7 @@ use super::*;
 fn operators_loops_and_splats_follow_terraform() {
     for (expression, expected) in [
         ("1 + 2 * 3 - -4", json!(11)),
+        ("[-\n1.5, - # c\n2e-1, -/* c */3]", json!([-1.5, -0.2, -3])),
         ("0.1 + 0.2 == 0.3", json!(true)),
         ("[\"1\" + 1, 7 / 2, -7 % 3, - 2, 1e3]", json!([2, 3.5, -1, -2, 1000])),
         ("\"${2 / 3}!\"", json!("0.6666666666666666666666666666666667!")),
@@ -29,6 +30,7 @@ fn templates_keep_their_text() {
         ("<<-E \t\n  a \n  E ", "a \n"),
         ("<<E\n  a\\n\n  E", "  a\\n\n"),
         ("<<-E\n  (\n  %{~ for c in [1, 2] ~}\n    c${c},\n  %{~ endfor ~}\n  )\n  E", "(\n  c1,\n  c2,\n)\n"),
+        ("<<END\nEND AS x\nEND,\nEND", "END AS x\nEND,\n"),
         ("join(\"|\", [<<E\nE\n, <<E\nb\nE\n])", "|b\n"),
         (r#""%{ if false }x%{ else }a\n\"b\"%{ endif }""#, "a\n\"b\""),
         (r#""a  ${~ 1 ~}  b %%{""#, "a1b %{"),
@@ -123,6 +125,14 @@ fn functions_read_files_from_the_root() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_listed_says_why() {
+    let root = folder(&[("main.hcl", &output(r#"fileset(".", "*")"#))]);
+    std::os::unix::fs::symlink("nowhere", root.path().join("broken")).unwrap();
+    let found = messages(load(root.path(), &Inputs::default())).concat();
+    assert!(found.contains("broken") && found.contains("No such file"), "{found}");
+}
+
+#[test]
 fn every_function_and_attribute_is_in_the_reference() {
     let reference = include_str!("../../../docs/language.md");
     assert!(functions::FUNCTIONS.is_sorted_by_key(|(name, _)| name));
@@ -159,6 +169,8 @@ fn mistakes_name_their_cause() {
         ("file(\"absent\")", "cannot be read"),
         ("1\n# a\rb = 1", "not CR alone"),
         ("'a'", "double quotes"),
+        ("upper(<<E\na\nE)", "Put the closing word on a line of its own"),
+        (r#""%{ if true }\q%{ endif }""#, "Write a backslash as"),
         ("\"a\n  other = \"b\"", "main.hcl:2 Unclosed string"),
     ] {
         assert_refused(&output(expression), expected);

@@ -57,7 +57,9 @@ fn files_get_terraforms_layout() {
 
 #[test]
 fn a_heredoc_that_holds_its_own_delimiter_is_never_respaced() {
-    let text = "a = <<END\n%{ if true }CASE\nEND  AS x%{ endif }\nEND\n";
+    let tidy = "a = <<END\nEND  AS x\nCASE\n  END  AS y\nEND\n";
+    assert_eq!(format("a.sfvars", &tidy.replace(" = ", "=")).unwrap(), tidy);
+    let text = "a = <<END\n%{ if true }CASE\nEND\n  AS x%{ endif }\nEND\n";
     assert_eq!(format("a.sfvars", text).unwrap_err().summary, "File cannot be formatted");
 }
 
