@@ -46,6 +46,8 @@ pub async fn connect(scheduler: &str) -> Result<Arc<dyn Cluster>> {
         switchboard: Switchboard::start(listener, address),
         http: http.map_err(|error| unreachable(scheduler, &error))?,
         settings: SessionConfig::new_with_ballista()
+            // Each partition is a piece with a call of its own, so none may be merged, split or left out.
+            .with_ballista_adaptive_query_planner(false)
             .set_u64(BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1)
             .set_u64(BALLISTA_SHUFFLE_SORT_BASED_MEMORY_LIMIT_PER_TASK_BYTES, SHUFFLE_BUFFER_BYTES)
             .set_u64(BALLISTA_SHUFFLE_SORT_BASED_BATCH_SIZE, SHUFFLE_BATCH_ROWS),

@@ -95,7 +95,7 @@ impl<'a> Dispatch<'a> {
                     if pieces.is_empty() && self.run.has_failed() {
                         return Ok(Receipt::default());
                     }
-                    // When Ballista 55 runs a stage again, the next can get rows from both runs. The job starts over instead.
+                    // Were a stage run again, only Ballista could tell that no row came twice. The job starts over instead.
                     if self.layout.has_stages() && pieces.contains_key(&piece) {
                         return Err(setback("Executors were lost while they computed a query."));
                     }

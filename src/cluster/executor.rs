@@ -106,6 +106,8 @@ impl Membership<'_> {
             work_dir: Some(self.folder.display().to_string()),
             executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
             job_data_clean_up_interval_seconds: SWEEP_SECONDS,
+            // A task may take any time to finish.
+            graceful_shutdown_timeout_seconds: 0,
             // Queries keep to their own budget, and the shuffle to its buffer.
             memory_pool_size: Some(0),
             override_physical_codec: Some(Arc::new(Codec::for_executor(self.errands.clone()))),

@@ -1,7 +1,7 @@
 //! Ballista's own round robin, over slots that are counted afresh each time.
 //!
-//! Ballista 55 never frees the slot of a task whose stage it rolls back. Each executor that is lost during a shuffle
-//! would take slots from the others for good, until nothing could run.
+//! Ballista frees the slot of a task whose stage it rolls back only when that task reports. Each report that is lost
+//! would take a slot for good, until nothing could run.
 
 use std::collections::HashMap;
 use std::fmt;

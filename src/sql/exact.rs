@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::analyzer::{Analyzer, AnalyzerRule};
 
 use super::guards::Function;
-use super::zone;
+use super::{localize, zone};
 
 /// DataFusion's own rules insert its casts, so these go before them and after.
 pub fn analyzer_rules() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
@@ -25,6 +25,7 @@ pub fn analyzer_rules() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
     ];
     let after = [
         Rewrite { name: "cast_in_zone", rewrite: zone::cast_in_zone },
+        Rewrite { name: "refuse_guesses", rewrite: zone::refuse_guesses },
         Rewrite { name: "check_operations", rewrite: |expr, schema, _| check_operations(expr, schema) },
     ];
     let rule = |rewrite: Rewrite| Arc::new(rewrite) as Arc<dyn AnalyzerRule + Send + Sync>;
@@ -44,7 +45,7 @@ impl AnalyzerRule for Rewrite {
     }
 
     fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
-        let zone = config.execution.time_zone.as_ref().map_or(zone::UTC, |zone| zone.as_str());
+        let zone = config.execution.time_zone.as_ref().map_or(localize::UTC, |zone| zone.as_str());
         let rewritten = plan.transform_up_with_subqueries(|node| {
             let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
             let node = node.map_expressions(|expr| {
@@ -104,6 +105,7 @@ fn match_operands(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
 /// A quotient that does not end gets this many more digits than DataFusion's four. No column that was
 /// meant for fewer takes it, so the SQL has to say how it is rounded.
 const QUOTIENT_DIGITS: u8 = 16;
+const PERCENTILE: &str = "percentile_cont";
 
 /// Says what the SQL means before DataFusion chooses types that cannot hold it.
 fn keep_digits(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
@@ -127,6 +129,12 @@ fn keep_digits(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
         DataType::Date32 => cast_to(operand, DataType::Timestamp(TimeUnit::Microsecond, None)),
         _ => operand,
     };
+    // Between two decimals, DataFusion would keep no more digits than they have.
+    let interpolate_in_floats = |arguments: &mut [Expr]| {
+        if let Some(values) = arguments.first_mut().filter(|it| type_of(it).is_decimal()) {
+            *values = cast_to(cast_to(values.clone(), DataType::Utf8), DataType::Float64);
+        }
+    };
     Transformed::yes(match expr {
         Expr::BinaryExpr(BinaryExpr { left, op: Operator::Divide, right })
             if is_exact(&left) && is_exact(&right) && (type_of(&left).is_decimal() || type_of(&right).is_decimal()) =>
@@ -143,6 +151,14 @@ fn keep_digits(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
         {
             average.params.args = average.params.args.into_iter().map(finer).collect();
             Expr::AggregateFunction(average)
+        }
+        Expr::AggregateFunction(mut call) if call.func.name() == PERCENTILE => {
+            interpolate_in_floats(&mut call.params.args);
+            Expr::AggregateFunction(call)
+        }
+        Expr::WindowFunction(mut call) if call.fun.name() == PERCENTILE => {
+            interpolate_in_floats(&mut call.params.args);
+            Expr::WindowFunction(call)
         }
         Expr::ScalarFunction(mut call)
             if ["floor", "ceil", "trunc", "round"].contains(&call.name())

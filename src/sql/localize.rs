@@ -11,6 +11,9 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
+/// The zone of an instant that has been given none of its own, and of SQL that has none.
+pub const UTC: &str = "+00:00";
+
 /// Fails, or gives NULL, for a time that the clocks skipped or showed twice.
 pub fn localize(wall_time: Expr, zone: &str, or_null: bool) -> Expr {
     call(vec![wall_time], zone, or_null)
@@ -37,21 +40,24 @@ struct Localize {
     signature: Signature,
 }
 
-impl Localize {
-    fn instant(&self, zone: Tz, wall: i64, not_after: Option<i64>) -> Result<i64> {
-        let wall = DateTime::from_timestamp_micros(wall).ok_or_else(out_of_range)?.naive_utc();
-        match (zone.from_local_datetime(&wall).map(|at| at.timestamp_micros()), not_after) {
-            (LocalResult::Single(only), _) => Ok(only),
-            (LocalResult::Ambiguous(first, second), Some(last)) => Ok(if second <= last { second } else { first }),
-            (LocalResult::None, Some(last)) => Ok(after_gap(zone, wall).ok_or_else(out_of_range)?.min(last)),
-            (LocalResult::Ambiguous(..), None) => {
-                exec_err!("a time happened twice in {}, where the clocks went back; give it an offset", self.zone)
-            }
-            (LocalResult::None, None) => {
-                exec_err!("a time does not exist in {}, where the clocks went forward", self.zone)
-            }
+pub fn only_instant(zone: Tz, wall: NaiveDateTime) -> Result<i64> {
+    match zone.from_local_datetime(&wall) {
+        LocalResult::Single(only) => Ok(only.timestamp_micros()),
+        LocalResult::Ambiguous(..) => {
+            exec_err!("a time happened twice in {zone}, where the clocks went back; give it an offset")
         }
+        LocalResult::None => exec_err!("a time does not exist in {zone}, where the clocks went forward"),
     }
+}
+
+fn instant_of(zone: Tz, wall: i64, not_after: Option<i64>) -> Result<i64> {
+    let wall = DateTime::from_timestamp_micros(wall).ok_or_else(out_of_range)?.naive_utc();
+    let Some(last) = not_after else { return only_instant(zone, wall) };
+    Ok(match zone.from_local_datetime(&wall).map(|at| at.timestamp_micros()) {
+        LocalResult::Ambiguous(_, second) if second <= last => second,
+        LocalResult::Single(first) | LocalResult::Ambiguous(first, _) => first,
+        LocalResult::None => after_gap(zone, wall).ok_or_else(out_of_range)?.min(last),
+    })
 }
 
 /// When the clocks would have shown a time, had they not skipped it.
@@ -89,7 +95,7 @@ impl ScalarUDFImpl for Localize {
         let (zone, walls, limits) = (self.zone.parse()?, micros(&call.args[0])?, call.args.get(1).map(micros));
         let limits = limits.transpose()?;
         let instant = |(row, wall): (usize, Option<i64>)| {
-            let found = wall.map(|wall| self.instant(zone, wall, limits.as_ref().map(|limits| limits.value(row))));
+            let found = wall.map(|wall| instant_of(zone, wall, limits.as_ref().map(|limits| limits.value(row))));
             found.filter(|found| found.is_ok() || !self.or_null).transpose()
         };
         let instants: TimestampMicrosecondArray = walls.iter().enumerate().map(instant).collect::<Result<_>>()?;

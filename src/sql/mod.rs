@@ -15,6 +15,7 @@ mod session;
 mod spilling;
 mod stages;
 mod text;
+mod unambiguous;
 mod zone;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{DataFusionError, TableReference};
+use datafusion::common::{DataFusionError, TableReference, plan_err};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::{SQLOptions, SessionState};
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
@@ -99,6 +100,7 @@ impl Query {
         let planned = session.statement_to_plan(prepared.statement()).await.map_err(explain)?;
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
         read_only.verify_plan(&planned).map_err(explain)?;
+        planned.apply_with_subqueries(refuse_as_of).map_err(explain)?;
         let plan = session.optimize(&planned).map_err(explain)?;
 
         let references: Vec<_> = relations.iter().map(|it| TableReference::partial(&*it.schema, &*it.name)).collect();
@@ -156,6 +158,14 @@ impl Query {
             Some(share) => share.execute(self, feed).await.map_err(explain),
             None => session::execute(&self.session, &self.plan, feed).await.map_err(explain),
         }
+    }
+}
+
+/// Its comparisons escape the rewrites that keep values exact, and it cannot spill.
+fn refuse_as_of(node: &LogicalPlan) -> Result<TreeNodeRecursion, DataFusionError> {
+    match node {
+        LogicalPlan::AsOfJoin(_) => plan_err!("ASOF JOIN is not supported. Use a join and row_number()"),
+        _ => Ok(TreeNodeRecursion::Continue),
     }
 }
 

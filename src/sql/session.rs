@@ -8,17 +8,20 @@ use datafusion::catalog::{
     CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider,
 };
 use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
 use datafusion::execution::context::SessionState;
 use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::planner::TypePlanner;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast::{DataType as SqlType, TimezoneInfo};
 
 use super::provider::{Feed, FeedSlot, SourceTable};
-use super::{Relation, exact, extremes, functions, guards, spilling};
+use super::spilling::{self, Plan};
+use super::{Relation, exact, extremes, functions, guards, zone};
 use crate::cast;
 use crate::model::{Bindings, ColumnShape, ColumnType};
 
@@ -32,10 +35,16 @@ static BASE: LazyLock<SessionState> = LazyLock::new(|| {
     // A hash join cannot spill.
     options.optimizer.prefer_hash_join = false;
     options.optimizer.enable_round_robin_repartition = false;
-    let builder =
-        SessionStateBuilder::new().with_config(config).with_runtime_env(spilling::runtime()).with_default_features();
-    let mut session =
-        builder.with_type_planner(Arc::new(Microseconds)).with_analyzer_rules(exact::analyzer_rules()).build();
+    let mut session = SessionStateBuilder::new()
+        .with_config(config)
+        .with_runtime_env(spilling::runtime())
+        .with_expr_planners(vec![Arc::new(zone::AtTimeZone)])
+        .with_default_features()
+        .with_type_planner(Arc::new(Microseconds))
+        .with_analyzer_rules(exact::analyzer_rules())
+        .build();
+    // It is DataFusion's own `AT TIME ZONE`, which guesses at a time that the clocks showed twice.
+    session.deregister_udf("timezone").expect("a session gives up any function");
     for function in functions::all().chain([guards::widen()]) {
         session.register_udf(function).expect("a session takes any function");
     }
@@ -78,13 +87,30 @@ pub async fn execute(
 ) -> Result<SendableRecordBatchStream> {
     let session = fed(session, &Arc::new(FeedSlot::new(feed, 1)));
     // The planner chooses a sort-merge join only for several partitions. The optimizer then makes them one.
-    let mut drafting =
-        SessionStateBuilder::new_from_existing(session.clone()).with_physical_optimizer_rules(Vec::new()).build();
+    let mut drafting = SessionStateBuilder::new_from_existing(session.clone())
+        .with_physical_optimizer_rules(vec![Arc::new(OptimizeAs(session.clone()))])
+        .build();
     drafting.config_mut().options_mut().execution.target_partitions = 2;
-    let planner = DefaultPhysicalPlanner::default();
-    let draft = planner.create_physical_plan(plan, &drafting).await?;
-    let optimized = planner.optimize_physical_plan(draft, &session, |_, _| ())?;
+    let optimized = DefaultPhysicalPlanner::default().create_physical_plan(plan, &drafting).await?;
     execute_stream(spilling::within_memory(optimized)?, session.task_ctx())
+}
+
+/// All the rules of another session, under its settings.
+#[derive(Debug)]
+struct OptimizeAs(SessionState);
+
+impl PhysicalOptimizerRule for OptimizeAs {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        DefaultPhysicalPlanner::default().optimize_physical_plan(plan, &self.0, |_, _| ())
+    }
+
+    fn name(&self) -> &str {
+        "optimize_as"
+    }
+
+    fn schema_check(&self) -> bool {
+        false
+    }
 }
 
 /// The session whose scans read from this feed.

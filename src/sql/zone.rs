@@ -6,12 +6,26 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::functions::datetime::expr_fn::to_local_time;
 use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult};
 use datafusion::logical_expr::{Cast, Expr, ExprSchemable, Operator, TryCast, binary_expr, cast, lit, try_cast};
 
-use super::localize::{instant_in, keeping_zone, localize, start_of_span};
+use super::localize::{UTC, instant_in, keeping_zone, localize, start_of_span};
+use super::unambiguous::unambiguous;
 
-/// The zone of an instant that has been given none of its own, and of SQL that has none.
-pub const UTC: &str = "+00:00";
+/// Plans `AT TIME ZONE` as a cast, which [`follow_zone`] takes up. DataFusion would make an instant a time on the wall.
+#[derive(Debug)]
+pub struct AtTimeZone;
+
+impl ExprPlanner for AtTimeZone {
+    fn plan_at_time_zone(&self, arguments: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {
+        Ok(match &arguments[..] {
+            [Expr::Literal(zone, _), time] if let Some(Some(zone)) = zone.try_as_str() => {
+                PlannerResult::Planned(cast(time.clone(), DataType::Timestamp(TimeUnit::Nanosecond, Some(zone.into()))))
+            }
+            _ => PlannerResult::Original(arguments),
+        })
+    }
+}
 
 fn is_instant(of: &DataType) -> bool {
     matches!(of, DataType::Timestamp(_, Some(_)))
@@ -32,14 +46,14 @@ pub fn follow_zone(expr: Expr, schema: &DFSchema, name: &str) -> Result<Transfor
     let zone = Zone { name, schema };
     Ok(Transformed::yes(match expr {
         _ if super::exact::compares(&expr) => return zone.compare(expr),
-        // This is how `AT TIME ZONE` is planned.
         Expr::Cast(Cast { expr, field })
             if let DataType::Timestamp(TimeUnit::Nanosecond, Some(own)) = field.data_type().clone() =>
         {
             let (own, from) = (if &*own == UTC { "UTC" } else { &own }, zone.type_of(&expr));
             match from {
                 _ if is_instant(&from) => cast(*expr, instant_in(own)),
-                _ if is_wall_time(&from) || from.is_string() => localize(*expr, own, false),
+                _ if is_wall_time(&from) => localize(*expr, own, false),
+                _ if from.is_string() => localize(unambiguous(*expr, own, false), own, false),
                 _ => cast(*expr, field.data_type().clone()),
             }
         }
@@ -79,6 +93,30 @@ pub fn cast_in_zone(expr: Expr, schema: &DFSchema, name: &str) -> Result<Transfo
         _ => return Ok(Transformed::no(expr)),
     };
     Ok(Transformed::yes(convert(operand, to.clone())))
+}
+
+/// Goes after [`cast_in_zone`], to guard the places where Arrow still finds an instant by itself.
+pub fn refuse_guesses(expr: Expr, schema: &DFSchema, name: &str) -> Result<Transformed<Expr>> {
+    let zone = Zone { name, schema };
+    let own = match &expr {
+        Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })
+            if let DataType::Timestamp(_, own) = field.data_type()
+                && zone.type_of(expr).is_string() =>
+        {
+            own.clone().unwrap_or_else(|| UTC.into())
+        }
+        // With a pattern, DataFusion refuses such a time.
+        Expr::ScalarFunction(call)
+            if (call.name().starts_with("to_timestamp") || call.name() == "to_unixtime")
+                && let [only] = &call.args[..]
+                && (zone.type_of(only).is_string() || (name != UTC && is_wall_time(&zone.type_of(only)))) =>
+        {
+            name.into()
+        }
+        _ => return Ok(Transformed::no(expr)),
+    };
+    let or_null = matches!(expr, Expr::TryCast(_));
+    expr.map_children(|time| Ok(Transformed::yes(unambiguous(time, &own, or_null))))
 }
 
 impl Zone<'_> {

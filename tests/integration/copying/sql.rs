@@ -52,6 +52,8 @@ fn results_are_exact() {
             "SELECT DATE '2026-01-01' + INTERVAL '8 hours', DATE '2026-01-01' - INTERVAL '1 day'",
             "2026-01-01 08:00:00,2025-12-31",
         ),
+        ("SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY x) FROM (VALUES (1.0), (1.5)) t(x)", "1.25"),
+        ("SELECT percentile_cont(x, 0.5) OVER () FROM (VALUES (1.0), (1.5)) t(x)", "1.25\n1.25"),
         ("SELECT ID, _file FROM LAKE.N WHERE Id = 1", "1,n/a.csv"),
     ] {
         assert_eq!(project.query(sql), expected, "{sql}");
@@ -83,6 +85,9 @@ fn what_would_wrap_or_be_cut_is_an_error() {
         "avg(big)",
         "coalesce(big, ratio)",
         "CAST('2026-01-01 00:00:00.1234567' AS timestamp)",
+        "CAST('2026-11-01 01:30:00 America/New_York' AS timestamptz)",
+        "timezone('America/New_York', TIMESTAMP '2026-11-01 01:30:00')",
+        "a.id FROM lake.n a ASOF JOIN lake.n b MATCH_CONDITION (a.id >= b.id) UNION SELECT id",
     ] {
         let outcome = project.run(&["query", &format!("SELECT {expression} FROM lake.n")]);
         assert_eq!(outcome.code, Some(1), "{expression}: {outcome}");

@@ -111,10 +111,23 @@ fn days_and_hours_follow_the_clocks_when_they_change() {
         ("ts - INTERVAL '1 day'", "2026-10-31T01:30:00-04:00"),
         ("to_timestamp(epoch)", "2026-11-01T01:30:00-05:00"),
         ("try_cast(w AS timestamptz) IS NULL", "true"),
+        ("try_cast(CAST(w AS varchar) AS timestamptz) IS NULL", "true"),
+        ("CAST('2026-11-01 01:30:00-04:00' AS timestamptz)", "2026-11-01T01:30:00-04:00"),
         ("CAST('2026-03-08 02:30:00' AS timestamp)", "2026-03-08T02:30:00"),
     ];
     let twice = "2026-11-01 06:30:00Z,2026-11-01 01:30:00,1793514600";
     check("America/New_York", twice, &cases);
-    let guessing = computing("America/New_York", twice, "SELECT CAST(w AS timestamptz) AS at FROM lake.input");
-    guessing.run(&["apply", "-auto-approve"]).fails("happened twice in America/New_York");
+    for guess in [
+        "CAST(w AS timestamptz)",
+        "CAST(CAST(w AS varchar) AS timestamptz)",
+        "CAST(w AS varchar) = ts",
+        "w AT TIME ZONE 'America/New_York'",
+        "CAST(w AS varchar) AT TIME ZONE 'America/New_York'",
+        "to_timestamp_micros(w)",
+        "to_timestamp(CAST(w AS varchar))",
+        "to_unixtime(CAST(w AS varchar))",
+    ] {
+        let guessing = computing("America/New_York", twice, &format!("SELECT {guess} AS at FROM lake.input"));
+        guessing.run(&["apply", "-auto-approve"]).fails("happened twice in America/New_York");
+    }
 }
