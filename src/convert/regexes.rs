@@ -36,3 +36,25 @@ pub fn fixed_text(pattern: &str) -> Option<String> {
     };
     FIXED.is_match(pattern).then(|| FIXED_PART.replace_all(pattern, unquote).into_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_hold_only_ascii_even_inside_brackets() {
+        let pattern = Regex::new(&from_java(r"^[\d_]\D\w\\d$")).unwrap();
+        let texts = [r"1-a\d", r"_٣a\d", r"٣-a\d", r"1-é\d", r"1-a\1"];
+        assert_eq!(texts.map(|text| pattern.is_match(text)), [true, true, false, false, false]);
+    }
+
+    #[test]
+    fn only_a_pattern_that_matches_one_text_is_plain_text() {
+        for (pattern, text) in [("-,-", "-,-"), (r"\|\\t", r"|\t"), (r"\t", "\t"), ("[.]", "."), (r"\[a]}", "[a]}")] {
+            assert_eq!(fixed_text(pattern).as_deref(), Some(text));
+        }
+        for pattern in ["", "|", " +", r"\d", "[ab]", "[^a]", "a{2}", r"a\"] {
+            assert_eq!(fixed_text(pattern), None, "{pattern}");
+        }
+    }
+}

@@ -41,7 +41,7 @@ impl Engine {
     /// The name that the database reads this text as.
     pub fn unquote(self, text: &str) -> String {
         let quote = self.quote();
-        match text.trim().strip_prefix(quote).and_then(|rest| rest.strip_suffix(quote)) {
+        match text.trim().strip_circumfix(quote, quote) {
             Some(inner) => inner.replace(&format!("{quote}{quote}"), &quote.to_string()),
             None if self == Self::Postgres && !marks::has_marks(text) => text.trim().to_ascii_lowercase(),
             None => text.trim().to_owned(),

@@ -103,7 +103,7 @@ impl Operand {
 
     /// The text, if this is one string with no variable in it.
     pub fn constant(&self) -> Option<String> {
-        let inside = self.sql.strip_prefix('\'')?.strip_suffix('\'')?;
+        let inside = self.sql.strip_circumfix('\'', '\'')?;
         (!inside.replace("''", "").contains('\'')).then(|| inside.replace("''", "'"))
     }
 

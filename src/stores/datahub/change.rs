@@ -116,8 +116,8 @@ fn split_or_merge(shards: &[Shard], total: usize) -> Option<Value> {
         let (begin, end, id) = ranges.iter().max_by_key(|(begin, end, _)| end.abs_diff(*begin))?;
         return Some(json!({ "Action": "split", "ShardId": id, "SplitKey": format!("{:032X}", begin.midpoint(*end)) }));
     }
-    let pair = ranges.windows(2).min_by_key(|pair| pair[1].1.abs_diff(pair[0].0))?;
-    Some(json!({ "Action": "merge", "ShardId": pair[0].2, "AdjacentShardId": pair[1].2 }))
+    let [left, right] = ranges.array_windows().min_by_key(|[(begin, ..), (_, end, _)]| end.abs_diff(*begin))?;
+    Some(json!({ "Action": "merge", "ShardId": left.2, "AdjacentShardId": right.2 }))
 }
 
 impl Api {

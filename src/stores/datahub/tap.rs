@@ -136,7 +136,7 @@ impl Reader<'_> {
             Life::Open => self.batcher.catch_up(shard, next, false),
             _ => return self.end(shard).await,
         }
-        if page.entries.windows(2).any(|pair| pair[0].sequence >= pair[1].sequence) {
+        if page.entries.array_windows().any(|[one, next]| one.sequence >= next.sequence) {
             return Err(unreadable(self.name, "was written in batches that share a sequence number"));
         }
         for entry in &page.entries {

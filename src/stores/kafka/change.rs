@@ -38,6 +38,10 @@ fn options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(TIMEOUT)).operation_timeout(Some(TIMEOUT))
 }
 
+fn first_refusal<T>(results: Vec<Result<T, (T, Code)>>) -> Option<Code> {
+    results.into_iter().find_map(Result::err).map(|(_, code)| code)
+}
+
 /// Brokers spell numbers, booleans and lists in their own way.
 pub fn is_same_value(one: &str, other: &str) -> bool {
     let items = |text: &str| text.split(',').map(|item| item.trim().to_lowercase()).collect::<Vec<_>>();
@@ -76,18 +80,16 @@ impl Cluster {
     }
 
     async fn send(&self, admin: &AdminClient<Listener>, topic: &str, change: &Change) -> Result<()> {
-        let code =
-            |results: Vec<Result<String, (String, Code)>>| results.into_iter().find_map(Result::err).map(|it| it.1);
         let refusal = match change {
             Change::Create { shards, settings } => {
                 let new = NewTopic::new(topic, *shards, TopicReplication::Fixed(DEFAULT));
                 let new = settings.iter().fold(new, |new, (name, value)| new.set(name, value));
-                admin.create_topics([&new], &options()).await.map(code)
+                admin.create_topics([&new], &options()).await.map(first_refusal)
             }
             Change::AddShards { total } => {
-                admin.create_partitions([&NewPartitions::new(topic, *total)], &options()).await.map(code)
+                admin.create_partitions([&NewPartitions::new(topic, *total)], &options()).await.map(first_refusal)
             }
-            Change::Delete => admin.delete_topics(&[topic], &options()).await.map(code),
+            Change::Delete => admin.delete_topics(&[topic], &options()).await.map(first_refusal),
             Change::Set(changed) => {
                 // This request resets every setting that it leaves out.
                 let own =
@@ -96,8 +98,7 @@ impl Cluster {
                     own.filter_map(|entry| Some((entry.name, entry.value?))).chain(changed.clone()).collect();
                 let config = AlterConfig::new(ResourceSpecifier::Topic(topic));
                 let config = all.iter().fold(config, |config, (name, value)| config.set(name, value));
-                let results = admin.alter_configs([&config], &options()).await;
-                results.map(|results| results.into_iter().find_map(Result::err).map(|it| it.1))
+                admin.alter_configs([&config], &options()).await.map(first_refusal)
             }
         };
         refusal.map_err(|error| self.explain(error))?.map_or(Ok(()), |code| Err(self.explain(code)))

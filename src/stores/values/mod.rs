@@ -9,8 +9,8 @@ use datafusion::arrow::datatypes::{Field, Schema};
 
 pub use predicates::satisfying;
 
-use super::Refusal;
-use crate::cast::{self, BadValue, ColumnBuilder, Printer, Rules};
+use super::{Refusal, screen};
+use crate::cast::{self, ColumnBuilder, Printer, Rules};
 use crate::formats::{self, Layout};
 use crate::model::{ColumnShape, ColumnType};
 
@@ -69,10 +69,6 @@ pub fn laid_out(layout: &Layout, rows: &RecordBatch) -> RecordBatch {
 
 /// The rows that a file or a record could not give back unchanged.
 pub fn unwritable(layout: &Layout, rows: &RecordBatch) -> Vec<Refusal> {
-    let refusal = |(field, bad): (usize, BadValue)| Refusal {
-        row: bad.row,
-        column: Some(layout.fields[field].name.clone()),
-        reason: bad.reason,
-    };
-    formats::unwritable(layout, &laid_out(layout, rows)).into_iter().map(refusal).collect()
+    let unwritable = formats::unwritable(layout, &laid_out(layout, rows)).into_iter();
+    unwritable.flat_map(|(field, bad)| screen::refusals(&layout.fields[field].name, [bad])).collect()
 }
