@@ -16,7 +16,6 @@ use object_store::{
 use tokio::sync::OnceCell;
 
 use super::credentials::{self, environment};
-use super::deletion::Deleter;
 use super::endpoint::Endpoint;
 use super::failure::{self, Failure};
 use super::pattern::Selection;
@@ -36,7 +35,6 @@ pub struct Client {
     scheme: &'static str,
     address: String,
     store: Arc<AmazonS3>,
-    deleter: Deleter,
     /// The ways to create an object that this store may support, likeliest first, and the one that proved to work.
     exclusions: Vec<Exclusion>,
     proven: OnceCell<Exclusion>,
@@ -72,7 +70,9 @@ impl Client {
             // This only makes the library use the address as it is.
             .with_virtual_hosted_style_request(true)
             .with_retry(RetryConfig { backoff, ..RetryConfig::default() })
-            .with_http_connector(connector.clone());
+            // A batch of deletes comes with an S3 checksum, which not every store takes.
+            .with_disable_bulk_delete(true)
+            .with_http_connector(connector);
         if let Some(provider) = credentials::provider(&bucket.credentials, endpoint.service, &environment)? {
             builder = builder.with_credentials(provider);
         }
@@ -90,8 +90,7 @@ impl Client {
             name: bucket.name.clone(),
             prefix: bucket.prefix.clone(),
             scheme: bucket.service.scheme(),
-            address: endpoint.bucket_url.clone(),
-            deleter: Deleter { http: connector.0, credentials: store.credentials().clone(), endpoint },
+            address: endpoint.bucket_url,
             store,
             exclusions,
             proven: OnceCell::new(),
@@ -219,7 +218,10 @@ impl Client {
     }
 
     pub async fn delete(&self, path: &str) -> Result<()> {
-        self.deleter.delete(&self.key(path)?).await.map_err(|error| self.explain("delete", path, error))
+        match self.store.delete(&self.key(path)?).await.map_err(Failure::from) {
+            Err(failure) if !failure.is("NoSuchKey") => Err(self.explain("delete", path, failure)),
+            _ => Ok(()),
+        }
     }
 
     fn key(&self, path: &str) -> Result<Path> {

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 
+use object_store::RetryError;
 use object_store::client::HttpError;
 
 use crate::model::Diagnostic;
@@ -30,11 +31,11 @@ pub struct Failure {
 impl<E: Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
         let chain: Vec<_> = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).collect();
-        // The library keeps the type that holds the status and the body private.
+        let reply = chain.iter().find_map(|error| error.downcast_ref::<RetryError>());
+        let code = reply.and_then(|reply| reply.body()?.split_once("<Code>"));
+        let code = code.map(|(_, rest)| rest.chars().take_while(char::is_ascii_alphanumeric).collect());
+        let status = reply.and_then(RetryError::status).map(u16::from);
         let text = error.to_string();
-        let after = |start: &str| text.split_once(start).map(|(_, rest)| rest);
-        let code = after("<Code>").map(|rest| rest.chars().take_while(char::is_ascii_alphanumeric).collect());
-        let status = after("status code: ").and_then(|rest| rest.get(..3)?.parse().ok());
         // Where S3 redirects to another region, OSS denies access.
         let is_elsewhere = ["Received redirect", "must be addressed using"].iter().any(|it| text.contains(it));
         Self {

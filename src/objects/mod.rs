@@ -2,7 +2,6 @@
 
 mod bucket;
 mod credentials;
-mod deletion;
 mod endpoint;
 mod failure;
 mod folder;

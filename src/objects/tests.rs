@@ -261,6 +261,9 @@ async fn transient_faults_are_retried() {
         assert_eq!(found(&objects, "t", None).await.unwrap(), "t/a");
         mock.state().faults.push_back(fault);
         assert!(objects.create(path, "mine".into()).await.unwrap());
+        mock.state().faults.push_back(fault);
+        objects.delete(path).await.unwrap();
+        assert!(!mock.state().objects.contains_key(path));
     }
 }
 

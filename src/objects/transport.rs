@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use http::uri::Scheme;
-use http::{StatusCode, Uri};
+use http::{HeaderValue, Uri, header};
 use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
@@ -30,7 +30,7 @@ pub struct ServerTime(pub Arc<OnceLock<DateTime<Utc>>>);
 
 /// Hands every store of a bucket the same connections.
 #[derive(Clone, Debug)]
-pub struct Connector(pub HttpClient);
+pub struct Connector(HttpClient);
 
 impl Connector {
     pub fn new(url: &str) -> object_store::Result<Self> {
@@ -70,38 +70,38 @@ impl Transport {
     }
 }
 
-/// Names under `localhost` are loopback (RFC 6761), which not every resolver knows. The `Host` header keeps the name.
-fn on_loopback(uri: &Uri) -> Option<Uri> {
+/// Names under `localhost` are loopback (RFC 6761), which not every resolver knows. Returns where to send the
+/// request, and the `Host` header that keeps the name it was signed for.
+fn on_loopback(uri: &Uri) -> Option<(Uri, HeaderValue)> {
     let host = uri.host().filter(|host| host.ends_with(".localhost") && uri.scheme() == Some(&Scheme::HTTP))?;
-    uri.to_string().replacen(host, "127.0.0.1", 1).parse().ok()
+    Some((uri.to_string().replacen(host, "127.0.0.1", 1).parse().ok()?, uri.authority()?.as_str().parse().ok()?))
 }
 
 #[async_trait]
 impl HttpService for Transport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        if let Some(uri) = on_loopback(request.uri()) {
+        if let Some((uri, host)) = on_loopback(request.uri()) {
             *request.uri_mut() = uri;
+            request.headers_mut().insert(header::HOST, host);
         }
         let is_listing = request.uri().query().is_some_and(|query| query.contains("list-type=2"));
         let server_time = request.extensions().get::<ServerTime>().cloned();
         let response = match self.answered.load(Relaxed) {
-            // The library repeats only some requests after a cut connection. All of ours are safe to repeat.
+            // The library repeats only some requests after a cut or a timeout. All of ours are safe to repeat.
             true => self.client.execute(request).await.map_err(|error| match error.kind() {
-                HttpErrorKind::Interrupted | HttpErrorKind::Unknown => HttpError::new(HttpErrorKind::Request, error),
+                HttpErrorKind::Interrupted | HttpErrorKind::Timeout | HttpErrorKind::Unknown => {
+                    HttpError::new(HttpErrorKind::Request, error)
+                }
                 _ => error,
             })?,
             false => self.first_contact(request).await?,
         };
-        let (mut head, mut body) = response.into_parts();
+        let (head, mut body) = response.into_parts();
         if let Some(ServerTime(time)) = server_time
-            && let Some(date) = head.headers.get(http::header::DATE).and_then(|date| date.to_str().ok())
+            && let Some(date) = head.headers.get(header::DATE).and_then(|date| date.to_str().ok())
             && let Ok(date) = DateTime::parse_from_rfc2822(date)
         {
             time.get_or_init(|| date.into());
-        }
-        // Every 5xx is retried, but this one will not pass.
-        if head.status == StatusCode::NOT_IMPLEMENTED {
-            head.status = StatusCode::BAD_REQUEST;
         }
         if is_listing && head.status.is_success() {
             // Read here, a page that is cut short is asked for again.

@@ -26,6 +26,8 @@ impl Lake {
     }
 
     pub fn bucket() -> Self {
+        #[expect(deprecated, reason = "it is the provider that is built")]
+        rustls::crypto::ring::default_provider().install_default().ok();
         let (bucket, prefix) = (setting("S3_BUCKET"), unique_name());
         let builder = AmazonS3Builder::new().with_endpoint(setting("S3")).with_allow_http(true);
         let builder = builder.with_access_key_id(setting("S3_KEY")).with_secret_access_key(setting("S3_SECRET"));
