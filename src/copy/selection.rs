@@ -1,12 +1,13 @@
 //! What a pipeline or a query reads and computes, planned over its tables.
 
+use std::sync::Arc;
+
 use super::pairing;
 use crate::cast;
 use crate::model::{self, Address, Bindings, ColumnShape, ColumnType, Diagnostic, Pipeline, Result, did_you_mean};
 use crate::sql::{self, Query, Relation, RowProgram, Sql};
 use crate::stores::Endpoint;
 use crate::stores::oss::FILE_COLUMN;
-use std::sync::Arc;
 
 /// The source column that holds the name of each row's table.
 pub const TABLE_COLUMN: &str = "_table";

@@ -1,12 +1,14 @@
 //! Adds to a source's rows what the source knows nothing of: the table's name, and the cursor's window.
 
-use super::reader::{Member, Part, Produced};
-use super::selection::TABLE_COLUMN;
-use crate::model::{ColumnShape, Predicate};
-use crate::stores::{ReadRequest, Rows, values};
+use std::sync::Arc;
+
 use datafusion::arrow::array::{ArrayRef, BooleanArray, StringArray};
 use datafusion::arrow::compute::filter_record_batch;
-use std::sync::Arc;
+
+use super::reader::{Member, Part, Produced};
+use super::selection::TABLE_COLUMN;
+use crate::model::{ColumnShape, Comparison, Predicate};
+use crate::stores::{ReadRequest, Rows, values};
 
 pub struct Shaping {
     request: Arc<ReadRequest>,
@@ -68,8 +70,7 @@ impl Shaping {
 impl Part {
     fn window(&self) -> Option<Predicate> {
         let (column, value) = self.from.clone()?;
-        let recent =
-            Predicate::Compare { column: column.clone(), comparison: crate::model::Comparison::AtLeast, value };
+        let recent = Predicate::Compare { column: column.clone(), comparison: Comparison::AtLeast, value };
         Some(Predicate::Any(vec![recent, Predicate::IsNull(column)]))
     }
 }

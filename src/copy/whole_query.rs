@@ -1,15 +1,17 @@
 //! Queries that need DataFusion's operators, such as joins and aggregates.
 
-use super::reader::{Event, Events, Part, Produced, Reader};
-use crate::model::{Diagnostic, Result};
-use crate::sql::{self, Feed};
-use crate::stores::{Fault, Origins, ReadRequest};
+use std::sync::Arc;
+
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::exec_datafusion_err;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use std::sync::Arc;
 use tokio::sync::mpsc;
+
+use super::reader::{Event, Events, Part, Produced, Reader};
+use crate::model::{Diagnostic, Result};
+use crate::sql::{self, Feed};
+use crate::stores::{Fault, Origins, ReadRequest, failure_of};
 
 impl Reader {
     /// The query's scans report on the same channel as its result.
@@ -54,7 +56,7 @@ impl Reader {
                 () = events.closed() => Ok(()),
             }
         });
-        stream::poll_fn(move |context| receiver.poll_recv(context)).chain(crate::stores::failure_of(running)).boxed()
+        stream::poll_fn(move |context| receiver.poll_recv(context)).chain(failure_of(running)).boxed()
     }
 }
 

@@ -17,6 +17,7 @@ mod replace;
 mod round_trip;
 mod sql;
 mod streams;
+mod tiny_files;
 mod upsert;
 mod values;
 mod verify;

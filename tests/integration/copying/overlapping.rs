@@ -9,6 +9,7 @@ on_every_server!(
     a_row_that_an_earlier_file_makes_room_for_is_not_rejected,
     nothing_after_a_bad_file_is_committed,
     a_crash_leaves_the_first_files_and_no_others,
+    a_commit_whose_reply_is_lost_is_counted_once,
 );
 
 const ROWS_PER_FILE: usize = 1000;
@@ -67,4 +68,12 @@ fn a_crash_leaves_the_first_files_and_no_others(database: &Database) {
     assert_eq!(database.sql(FILES_IN_TABLE), "file 1\nfile 2");
     project.converge().says("2,000 written");
     assert_eq!(database.sql("SELECT count(*) FROM t"), "4000");
+}
+
+fn a_commit_whose_reply_is_lost_is_counted_once(database: &Database) {
+    let project = four_files(database, "max_errors = 2", [("", ""), ("x,bad,,\n", ""), ("y,bad,,\n", ""), ("", "")]);
+    let outcome = project.apply_with_failpoints("rows::after_commit=1*off->1*return->off");
+    outcome.ok().says("4,002 rows read, 4,000 written, 2 rejected");
+    assert_eq!(database.sql("SELECT count(*) FROM t"), "4000");
+    assert_eq!(project.read_all("state/rejects").lines().count(), 2);
 }
