@@ -105,17 +105,16 @@ fn match_operands(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
 /// A quotient that does not end gets this many more digits than DataFusion's four. No column that was
 /// meant for fewer takes it, so the SQL has to say how it is rounded.
 const QUOTIENT_DIGITS: u8 = 16;
-const PERCENTILE: &str = "percentile_cont";
 
 /// Says what the SQL means before DataFusion chooses types that cannot hold it.
 fn keep_digits(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
     let type_of = |operand: &Expr| operand.get_type(schema).unwrap_or(DataType::Null);
-    let finer = |operand: Expr| {
+    let finer = |operand: Expr, digits: u8| {
         let (precision, scale) = match type_of(&operand) {
             DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => (precision, scale),
             _ => (20, 0),
         };
-        let more = QUOTIENT_DIGITS.min(DECIMAL256_MAX_PRECISION.saturating_sub(precision + QUOTIENT_DIGITS));
+        let more = digits.min(DECIMAL256_MAX_PRECISION.saturating_sub(precision + QUOTIENT_DIGITS));
         cast_to(operand, DataType::Decimal256(precision + more, scale + more as i8))
     };
     let is_exact = |operand: &Expr| type_of(operand).is_decimal() || type_of(operand).is_integer();
@@ -129,35 +128,33 @@ fn keep_digits(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
         DataType::Date32 => cast_to(operand, DataType::Timestamp(TimeUnit::Microsecond, None)),
         _ => operand,
     };
-    // Between two decimals, DataFusion would keep no more digits than they have.
-    let interpolate_in_floats = |arguments: &mut [Expr]| {
-        if let Some(values) = arguments.first_mut().filter(|it| type_of(it).is_decimal()) {
-            *values = cast_to(cast_to(values.clone(), DataType::Utf8), DataType::Float64);
+    // DataFusion would cut a result that lies between two of the decimals.
+    let between = |name: &str, arguments: &[Expr]| {
+        let values = arguments.first().filter(|it| type_of(it).is_decimal())?.clone();
+        match name {
+            "avg" => Some(finer(values, QUOTIENT_DIGITS)),
+            "median" => Some(finer(values, 1)),
+            "percentile_cont" => Some(cast_to(cast_to(values, DataType::Utf8), DataType::Float64)),
+            _ => None,
         }
     };
     Transformed::yes(match expr {
         Expr::BinaryExpr(BinaryExpr { left, op: Operator::Divide, right })
             if is_exact(&left) && is_exact(&right) && (type_of(&left).is_decimal() || type_of(&right).is_decimal()) =>
         {
-            finer(*left) / *right
+            finer(*left, QUOTIENT_DIGITS) / *right
         }
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::Plus | Operator::Minus), right })
             if adds_hours(&left, &right) || adds_hours(&right, &left) =>
         {
             binary_expr(with_time(*left), op, with_time(*right))
         }
-        Expr::AggregateFunction(mut average)
-            if average.func.name() == "avg" && average.params.args.iter().all(|it| type_of(it).is_decimal()) =>
-        {
-            average.params.args = average.params.args.into_iter().map(finer).collect();
-            Expr::AggregateFunction(average)
-        }
-        Expr::AggregateFunction(mut call) if call.func.name() == PERCENTILE => {
-            interpolate_in_floats(&mut call.params.args);
+        Expr::AggregateFunction(mut call) if let Some(values) = between(call.func.name(), &call.params.args) => {
+            call.params.args[0] = values;
             Expr::AggregateFunction(call)
         }
-        Expr::WindowFunction(mut call) if call.fun.name() == PERCENTILE => {
-            interpolate_in_floats(&mut call.params.args);
+        Expr::WindowFunction(mut call) if let Some(values) = between(call.fun.name(), &call.params.args) => {
+            call.params.args[0] = values;
             Expr::WindowFunction(call)
         }
         Expr::ScalarFunction(mut call)

@@ -134,13 +134,9 @@ fn map_texts(texts: &ArrayRef, map: impl Fn(&str) -> Option<String>) -> ArrayRef
 
 fn to_text(values: &ArrayRef, rules: &Rules) -> Result<ArrayRef> {
     let own_type = cast::column_type(values.data_type()).unwrap_or_default();
-    let is_temporal = matches!(
-        own_type,
-        ColumnType::Date | ColumnType::Time { .. } | ColumnType::DateTime { .. } | ColumnType::Instant { .. }
-    );
     let plain = Rules { date_format: None, ..rules.clone() };
     match (rules.date_format.as_deref().map(DateFormat::new), &own_type) {
-        (Some(Ok(format)), _) if is_temporal => {
+        (Some(Ok(format)), _) if own_type.is_temporal() => {
             Ok(formatted(&convert(values, &own_type.carrier(), &plain)?, &format, rules.time_zone))
         }
         (_, ColumnType::Instant { .. }) => {

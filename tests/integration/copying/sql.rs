@@ -47,6 +47,13 @@ fn results_are_exact() {
             "0.66666666666666666666,true,true",
         ),
         ("SELECT round(price, 2) = 1.01, round(price, -1) + 1 FROM lake.n WHERE id = 1", "true,1"),
+        ("SELECT median(x) FROM (VALUES (1.01), (1.02)) t(x)", "1.015"),
+        ("SELECT median(x) OVER () FROM (VALUES (1.01), (1.02)) t(x)", "1.015\n1.015"),
+        ("SELECT median(x) FROM (VALUES (1), (2)) t(x)", "1.5"),
+        (
+            "SELECT round(avg(x) OVER (ORDER BY x ROWS 2 PRECEDING), 8) FROM (VALUES (1.0), (2.0), (2.0), (3.0)) t(x)",
+            "1.00000000\n1.50000000\n1.66666667\n2.33333333",
+        ),
         ("SELECT avg(price) = 1.75617283945, avg(id) FROM lake.n", "true,1.5"),
         (
             "SELECT DATE '2026-01-01' + INTERVAL '8 hours', DATE '2026-01-01' - INTERVAL '1 day'",
