@@ -11,9 +11,10 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
 
+use super::Copier;
+use super::books::{Books, Clerk, Entry};
 use super::run::Run;
 use super::task::{Desk, Receipt, Task};
-use super::{Books, Clerk, Copier, Entry};
 use crate::stores::Fault;
 
 /// In places among the tasks.

@@ -163,6 +163,12 @@ pub struct Server {
     pub session_sql: Vec<String>,
 }
 
+impl Server {
+    pub fn host_in_url(&self) -> String {
+        if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kafka {
     /// Sorted, each with its port.

@@ -70,7 +70,8 @@ impl Folder {
                     if harmless {
                         continue;
                     }
-                    return Err(io::Error::other(error));
+                    let cause = error.io_error().map(|cause| format!(": {cause}")).unwrap_or_default();
+                    return Err(io::Error::other(format!("{error}{cause}")));
                 }
             };
             let name = relative(entry.path());

@@ -19,7 +19,7 @@ pub fn schema(document: &mut Document, name: &str, store: &Store) -> String {
             attributes(&json!({ "location": location.url(), "endpoint": bucket.endpoint, "region": bucket.region }))
         }
         Store::MySql(server) | Store::Postgres(server) => {
-            let host = if server.host.contains(':') { format!("[{}]", server.host) } else { server.host.clone() };
+            let host = server.host_in_url();
             let database = utf8_percent_encode(&server.database, ESCAPED);
             let mut body = attributes(
                 &json!({ "url": format!("{}://{host}:{}/{database}", store.kind(), server.port), "user": server.user.expose() }),

@@ -131,7 +131,7 @@ impl Route<'_> {
 
     /// An address with no port takes that of the schema's own.
     fn host_and_port(&self, server: &Server) -> Result<(String, u16)> {
-        let own = if server.host.contains(':') { format!("[{}]", server.host) } else { server.host.clone() };
+        let own = server.host_in_url();
         self.address(Some(&own)).map(|(_, host)| (host.name, host.port.unwrap_or(server.port)))
     }
 
